@@ -1,0 +1,1 @@
+"""numba code on flat arrays: the sorted weighted window, ranks and controllers."""

@@ -1,0 +1,109 @@
+"""Named, typed views of the 8-byte words of a flat array.
+
+A view is a bare pointer. Under NUMBA_BOUNDSCHECK=1 each one checks its own bounds instead.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import DTypeLike, NDArray
+
+from streamconf.kernels.jit import BOUNDS_CHECKED, inlined
+
+WORD = 8
+FLOAT = np.dtype(np.float64)
+INT = np.dtype(np.int64)
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Layout: TypeAlias = np.dtype[np.void]
+Record: TypeAlias = Any  # one item of a Layout, whose fields are attributes
+Span: TypeAlias = Any  # a run of numbers, which can be indexed but has no length
+
+
+def layout(**fields: DTypeLike) -> Layout:
+    """A record type. Fields are `int`, `float`, other layouts or `(type, shape)` arrays."""
+    return np.dtype(list(fields.items()), align=True)
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, word: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.gep(builder.bitcast(data, ir.IntType(64).as_pointer()), [word])
+
+
+def _cast_to_result(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    address = _address(context, builder, signature.args[0], *arguments[:2])
+    return builder.bitcast(address, context.get_value_type(signature.return_type))
+
+
+@intrinsic
+def _record(_: Any, array: Any, start: Any, kind: Any) -> Any:
+    return kind.dtype(array, types.int64, kind), _cast_to_result
+
+
+@intrinsic
+def _pointer(_: Any, array: Any, start: Any, kind: Any) -> Any:
+    return types.CPointer(kind.dtype)(array, types.int64, kind), _cast_to_result
+
+
+@intrinsic
+def _memmove(_: Any, array: Any, to: Any, start: Any, count: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        target, source = (_address(context, builder, array, arguments[0], w) for w in arguments[1:3])
+        cgutils.raw_memmove(builder, target, source, arguments[3], WORD)
+
+    return types.void(array, types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def words(_: Any, kind: Any) -> Any:
+    """The size of a layout, as a constant."""
+    size = kind.dtype.size // WORD
+    return types.int64(kind), lambda context, *_: context.get_constant(types.int64, size)
+
+
+@intrinsic
+def choose(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """`if_true if condition else if_false`, for a condition that the CPU cannot guess."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        choice = builder.select(*arguments)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    kind = types.unliteral(if_true)
+    return kind(types.boolean, kind, kind), generate
+
+
+@inlined
+def _check(array: Floats, start: int, count: int) -> None:
+    if BOUNDS_CHECKED and not 0 <= start <= start + count <= array.nbytes // WORD:
+        raise IndexError("a view lies outside its array")
+
+
+@inlined
+def record(array: Floats, start: int, kind: Layout) -> Record:
+    """The record that begins at word `start`."""
+    _check(array, start, words(kind))
+    return _record(array, start, kind)
+
+
+@inlined
+def span(array: Floats, start: int, count: int, kind: np.dtype[Any]) -> Span:
+    """`count` numbers from word `start` on."""
+    if BOUNDS_CHECKED:
+        _check(array, start, count)
+        return array[start : start + count].view(kind)
+    return _pointer(array, start, kind)
+
+
+@inlined
+def move(array: Floats, to: int, start: int, count: int) -> None:
+    """Copy `count` words from `start` to `to`; the two runs may overlap."""
+    _check(array, to, count)
+    _check(array, start, count)
+    _memmove(array, to, start, count)
