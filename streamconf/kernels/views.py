@@ -53,7 +53,9 @@ def _pointer(_: Any, array: Any, start: Any, kind: Any) -> Any:
 @intrinsic
 def _memmove(_: Any, array: Any, to: Any, start: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        target, source = (_address(context, builder, array, arguments[0], w) for w in arguments[1:3])
+        target, source = (
+            _address(context, builder, array, arguments[0], w) for w in arguments[1:3]
+        )
         cgutils.raw_memmove(builder, target, source, arguments[3], WORD)
 
     return types.void(array, types.int64, types.int64, types.int64), generate

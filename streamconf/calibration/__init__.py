@@ -1,0 +1,1 @@
+"""The calibrator, its scores and methods, and prediction sets."""

@@ -1,0 +1,232 @@
+"""The state of all keys, and the running of plans on it. `Calibrator` and the engine share it."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from streamconf.calibration.alarms import Alarm
+from streamconf.calibration.keys import Key, checked_key, key_seed, stored_key
+from streamconf.calibration.settings import Settings
+from streamconf.errors import InputError
+from streamconf.kernels import checks, state, window, window_entries
+from streamconf.kernels.entries import RAISED, SHOWN, entries_for
+from streamconf.kernels.heap import HEADER_WORDS
+from streamconf.kernels.step import window_weight
+from streamconf.kernels.views import WORD, Floats, Ints
+from streamconf.levels import rate_fields
+from streamconf.storage.envelope import checked_array, require
+from streamconf.storage.store import Store
+
+_POOL_ROWS = np.array([state.POOL])
+_JUDGED = slice(state.JUDGED_AT, state.FIRST_TAILS_AT)
+
+
+class Columns(NamedTuple):
+    """What the rows of a plan point at."""
+
+    key_rows: Ints
+    predictions: Floats
+    labels: Floats
+    context: Floats
+
+
+class Shown(NamedTuple):
+    """The tickets that a plan asked to see. Bounds have a column per level, in the user's order."""
+
+    lower: Floats
+    upper: Floats
+    details: NDArray[np.void]  # SHOWN records, if they were asked for
+    alarms: list[tuple[int, Alarm]]  # each with the step of the plan that raised it
+
+
+class Core:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings = settings.resolved()
+        self.levels = settings.levels
+        self.rows: dict[Key, int] = {}
+        self.keys: list[Key] = [None]  # by row; the first is the pool's
+        self.method = method = settings.chosen_method.kernels
+        self.entries = entries_for(method)
+
+        tails = settings.tails
+        self.tail_words = len(tails) * method.TAIL.itemsize // WORD
+        notes = len(tails) * method.NOTE.itemsize + len(self.levels) * state.INTERVAL.itemsize
+        self.ticket_words: int = (method.TICKET.itemsize + notes) // WORD
+        self._level_places = [sorted(self.levels).index(level) for level in self.levels]
+
+        self.store = Store(method.KEY, state.FIRST_TAILS_AT + self.tail_words)
+        self.store.add_rows(1)
+        self.store.make_room(self.tail_words)
+        self._write_settings()
+        first_tails = self.store.heap[state.FIRST_TAILS_AT :][: self.tail_words].view(method.TAIL)
+        first_tails["sign"] = [tail.sign for tail in tails]
+        first_tails["miss_rate"] = [rate_fields(tail.miss_rate) for tail in tails]
+
+    def rows_of(self, keys: Sequence[Any]) -> Ints:
+        """The row of each key. New keys are added: all of them or, on an error, none."""
+        with self.store.lock:
+            try:
+                new = [checked_key(key) for key in dict.fromkeys(keys) if key not in self.rows]
+            except TypeError as error:
+                raise InputError(f"key must be text or a whole number: {error}") from None
+            if len(self.rows) + len(new) > self.settings.max_keys:
+                raise InputError(
+                    f"key {new[-1]!r:.80} would pass the limit of {self.settings.max_keys:,} keys; "
+                    "raise max_keys if the keys are right"
+                )
+            if new:
+                seeds = [key_seed(key, self.settings.seed) for key in new]
+                self.store.keys["seed"][(first := self._add_keys(new)) : first + len(new)] = seeds
+            return np.fromiter(map(self.rows.__getitem__, keys), np.int64, len(keys))
+
+    def faults(self, predictions: Floats, context: Floats) -> NDArray[np.uint8]:
+        """The code from `checks` of what is wrong with each prediction; 0 if nothing is."""
+        faults = np.empty(len(predictions), np.uint8)
+        checks.find_faults(self.store.heap, predictions, context, faults)
+        return faults
+
+    def execute(
+        self,
+        plan: NDArray[np.void],
+        tickets: Floats,
+        columns: Columns,
+        outs: int,
+        *,
+        details: bool = False,
+        p_values: bool = False,
+    ) -> Shown:
+        """Follow a plan over checked columns. `tickets` has a row per slot."""
+        bounds = np.empty((2, outs, len(self.levels)))
+        shown, raised = np.zeros(outs if details else 0, SHOWN), np.empty(len(plan), RAISED)
+        alarms: list[tuple[int, Alarm]] = []
+        store, done = self.store, 0
+        while True:
+            done, count = self.entries.run(
+                store.heap,
+                store.keys,
+                tickets,
+                plan,
+                done,
+                tuple(columns),
+                (bounds, shown, raised),
+                details and p_values,
+            )
+            for alarm in raised[:count]:
+                alarms.append(
+                    (int(alarm["step"]), Alarm.from_record(self.keys[alarm["row"]], alarm))
+                )
+            if done == len(plan):
+                break
+            store.make_room()
+        in_order = self._level_places == sorted(self._level_places)
+        lower, upper = bounds if in_order else bounds[:, :, self._level_places]
+        return Shown(lower, upper, shown, alarms)
+
+    def alarm_of(self, key: Key, ticket: bytearray) -> Alarm:
+        """The alarm that a ticket's label has just raised."""
+        raise NotImplementedError
+
+    def window_weight(self, row: int, ticket: Any) -> float:
+        """The weight that a ticket's score would have in its key's window now."""
+        with self.store.lock:
+            key = self.store.keys.view(np.recarray)[row]
+            return window_weight(key, np.rec.array(ticket)[()])
+
+    def ticket_rows(self, tickets: Floats) -> Ints:
+        """A view of the key row that each ticket names."""
+        offset = (state.TICKET.fields or {})["row"][1]
+        return tickets[:, offset // WORD].view(np.int64)
+
+    def checked_tickets(self, stored: Any) -> Floats:
+        tickets = checked_array(stored, np.float64, -1, self.ticket_words)
+        rows = self.ticket_rows(tickets)
+        require(((rows > state.POOL) & (rows < len(self.keys))).all(), "a ticket has no key")
+        return tickets
+
+    def effective_sizes(self, rows: Ints) -> Floats:
+        sizes = np.empty(len(rows))
+        with self.store.lock:
+            places = self.store.places(rows, "window")
+            window_entries.effective_sizes(self.store.heap, self.store.key_words(), places, sizes)
+        return sizes
+
+    def export(self, rows: Ints | None = None) -> dict[str, Any]:
+        """The shared state, with that of the keys in `rows`: all of them by default."""
+        with self.store.lock:
+            rows = np.arange(1, len(self.keys)) if rows is None else rows
+            judged = self.store.heap[_JUDGED].view(np.int64)
+            return {
+                "settings": self.settings,
+                "fingerprint": int(self._record()["fingerprint"]),
+                "issued": int(self._record()["issued"]),
+                "judged": np.trim_zeros(judged, "b").copy(),
+                "pool": self.store.export(_POOL_ROWS),
+                "keys": [self.keys[row] for row in rows.tolist()],
+                "state": self.store.export(rows),
+            }
+
+    @classmethod
+    def restore(cls, content: dict[str, Any]) -> Self:
+        """The shared state alone; `adopt` brings the keys."""
+        core = cls(msgspec.convert(content["settings"], Settings))
+        require(0 <= content["issued"] < 2**62, "the count of predictions is impossible")
+        core._record()["fingerprint"] = content["fingerprint"]
+        core._record()["issued"] = content["issued"]
+        judged = checked_array(content["judged"], np.int64, -1)
+        core.store.heap[_JUDGED].view(np.int64)[: len(judged)] = judged
+        core.store.restore(_POOL_ROWS, content["pool"])
+        return core
+
+    def adopt(self, content: dict[str, Any]) -> Ints:
+        """Add the keys of an `export` with the same settings, and return their rows here."""
+        keys = [stored_key(key) for key in content["keys"]]
+        require(len(set(keys) - self.rows.keys()) == len(keys), "a key is there twice")
+        rows = self._add_keys(keys) + np.arange(len(keys))
+        self.store.restore(rows, content["state"])
+        tails, limits = (
+            self.store.column(*f)[rows] for f in (("tails", "size"), ("window", "limit"))
+        )
+        unopened = (tails == 0) & (limits == 0)
+        require((unopened | (tails == self.tail_words) & (limits > 0)).all(), "a key is malformed")
+        return rows
+
+    def _add_keys(self, keys: list[Key]) -> int:
+        first = self.store.add_rows(len(keys))
+        self.keys += keys
+        self.rows.update(zip(keys, range(first, len(self.keys)), strict=True))
+        return first
+
+    def _record(self) -> NDArray[np.void]:
+        return self.store.record(HEADER_WORDS, state.SETTINGS)
+
+    def _write_settings(self) -> None:
+        settings, method = self.settings, self.settings.chosen_method
+        remembers_serials = settings.on_drift in ("reweight", "reset")
+        last_entry_word = window.SERIAL if remembers_serials else window.SCORE
+        shared: dict[str, Any] = {
+            "fingerprint": zlib.crc32(msgspec.msgpack.encode(settings)),
+            "levels": len(self.levels),
+            "first_level": self._level_places[0],
+            "tails_per_level": len(settings.tails) // len(self.levels),
+            "symmetric": settings.symmetric,
+            "banded": settings.score == "cqr",
+            "online_scale": settings.score == "normalized",
+            "needs_warm_up": True,
+            "pooled": settings.pool,
+            "floor": settings.limits[0],
+            "ceiling": settings.limits[1],
+            "window": settings.window,
+            "last_entry_word": window.TIME if settings.max_age else last_entry_word,
+            "max_age": settings.max_age or 0.0,
+            "ticket_words": self.ticket_words,
+        } | method.shared_settings(float(settings.tails[-1].miss_rate))
+        for name, value in shared.items():
+            self._record()[name] = value
+        own = self.store.record(state.METHOD_SETTINGS_AT, self.method.SETTINGS)
+        for name in self.method.SETTINGS.names:
+            own[name] = math.nan if getattr(method, name) is None else getattr(method, name)

@@ -1,0 +1,125 @@
+"""Turns what callers pass into the numbers that kernels take, or refuses it."""
+
+import datetime
+import math
+import struct
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from streamconf.errors import InputError
+from streamconf.kernels import checks
+from streamconf.kernels.state import CONTEXT, LARGEST_VALUE, LARGEST_WEIGHT
+from streamconf.kernels.views import Floats
+
+Column: TypeAlias = Any  # a list, a numpy array, or a pandas or polars column
+Time: TypeAlias = float | datetime.date | np.datetime64
+
+CONTEXT_FIELDS: tuple[str, ...] = CONTEXT.names or ()
+NO_CONTEXT = np.full((1, len(CONTEXT_FIELDS)), math.nan)
+
+_FINITE = f"must be a finite number no larger than {LARGEST_VALUE:g}"
+FAULTS = {
+    checks.BAD_PREDICTION: ("y_pred", _FINITE),
+    checks.BAD_LABEL: ("y", _FINITE),
+    checks.BAD_TIME: ("time", "must be a date and time, or a finite number of seconds"),
+    checks.BAD_WEIGHT: ("weight", f"must be a number from 0 to {LARGEST_WEIGHT:g}"),
+    checks.BAD_SCALE: ("scale", f"must be a number above 0 and no larger than {LARGEST_VALUE:g}"),
+    checks.BAD_BAND: ("band", "must be two finite numbers, low and high"),
+    checks.MISSING_TIME: ("time", "is needed with every prediction when max_age is set"),
+    checks.MISSING_BAND: ("band", 'is needed with every prediction when the score is "cqr"'),
+    checks.NEEDLESS_BAND: ("band", 'is only for the score "cqr"'),
+}
+
+_pack_context = struct.Struct(f"{len(CONTEXT_FIELDS)}d").pack_into
+_NOTHING = math.nan
+_REFUSED = math.inf  # a caller's NaN must not pass for nothing given, so it becomes this
+
+
+def refusal(fault: int, values: dict[str, Any], row: int | None = None) -> InputError:
+    field, rule = FAULTS[fault]
+    where = "" if row is None else f" in row {row}"
+    return InputError(f"{field} {rule}; got {values.get(field)!r:.80}{where}")
+
+
+def write_context(ticket: bytearray, time: Any, weight: Any, scale: Any, band: Any) -> None:
+    try:
+        low, high = (_NOTHING, _NOTHING) if band is None else band
+        if time is not None and not isinstance(time, float | int):
+            time = _as_seconds([time])[0]
+        _pack_context(
+            ticket,
+            0,
+            _NOTHING if time is None else time if time == time else _REFUSED,
+            _NOTHING if weight is None else weight if weight == weight else _REFUSED,
+            _NOTHING if scale is None else scale if scale == scale else _REFUSED,
+            low if band is None or low == low else _REFUSED,
+            high,
+        )
+    except (TypeError, ValueError, OverflowError, struct.error):
+        raise InputError(
+            "time must be a date or seconds, weight and scale numbers, and band a pair of numbers; "
+            f"got time={time!r:.40}, weight={weight!r:.40}, scale={scale!r:.40}, band={band!r:.40}"
+        ) from None
+
+
+def numbers(name: str, column: Column, size: int | None = None) -> Floats:
+    """A column as contiguous floats; a missing value becomes NaN."""
+    try:
+        if hasattr(column, "isna"):  # pandas' own missing value is not a number
+            column = column.to_numpy(float, na_value=math.nan)
+        values = np.require(column, np.float64, ["C", "W", "A", "E"])
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must hold numbers: {error}") from None
+    if values.ndim != 1:
+        raise InputError(f"{name} must be one column, but has the shape {values.shape}")
+    require_length(name, len(values), size)
+    return values
+
+
+def require_length(name: str, length: int, size: int | None) -> None:
+    if size not in (None, length):
+        raise InputError(f"{name} has {length} rows and y_pred has {size}; they must be equal")
+
+
+def context_columns(size: int, time: Column, weight: Column, scale: Column, band: Any) -> Floats:
+    """A row of CONTEXT for each prediction, or `NO_CONTEXT`. A single value serves every row."""
+    low, high = (None, None) if band is None else _band_columns(band, size)
+    columns = {"time": time, "weight": weight, "scale": scale, "band_low": low, "band_high": high}
+    given = {name: column for name, column in columns.items() if column is not None}
+    context = np.repeat(NO_CONTEXT, size, axis=0) if given else NO_CONTEXT
+    for name, column in given.items():
+        column = column if isinstance(column, Iterable) else [column] * size
+        values = numbers(name, _as_seconds(column) if name == "time" else column, size)
+        context[:, CONTEXT_FIELDS.index(name)] = np.where(np.isnan(values), _REFUSED, values)
+    return context
+
+
+def _band_columns(band: Any, size: int) -> tuple[Column, Column]:
+    """A tuple is two columns; anything else with a row for each prediction holds pairs."""
+    if isinstance(band, tuple) and len(band) == 2:
+        return band
+    try:
+        table = np.asarray(band, float)
+        low, high = table.T if table.shape == (size, 2) else table
+    except (TypeError, ValueError):
+        raise InputError("band must be two columns, (low, high), or a pair in each row") from None
+    return low, high
+
+
+def _as_seconds(times: Column) -> Any:
+    """Seconds since 1970; a time without a zone is taken as UTC."""
+    values = np.asarray(times)
+    if values.dtype == object and any(isinstance(time, datetime.date) for time in values):
+        values = np.array([_without_zone(time) for time in values], "datetime64[us]")
+    if values.dtype.kind != "M":
+        return values
+    return (values.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+
+
+def _without_zone(time: Any) -> Any:
+    if time != time:  # pandas' NaT
+        return None
+    zoned = getattr(time, "tzinfo", None) is not None
+    return time.astimezone(datetime.UTC).replace(tzinfo=None) if zoned else time

@@ -1,0 +1,1 @@
+"""State in memory, as bytes and on disk."""
