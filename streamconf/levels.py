@@ -4,6 +4,7 @@ import math
 import numbers
 from collections.abc import Iterable
 from fractions import Fraction
+from typing import Any
 
 from streamconf.errors import SettingError
 
@@ -22,10 +23,10 @@ def checked_level(level: object, name: str = "confidence_level") -> float:
     return value
 
 
-def checked_levels(levels: object) -> tuple[float, ...]:
+def checked_levels(levels: Any) -> tuple[float, ...]:
     """One level or several, in the order given."""
     several = isinstance(levels, Iterable) and not isinstance(levels, str)
-    checked = tuple(map(checked_level, levels if several else [levels]))  # type: ignore[arg-type]
+    checked = tuple(map(checked_level, levels if several else [levels]))
     if not 1 <= len(checked) <= MAX_LEVELS:
         raise SettingError(f"confidence_level takes 1 to {MAX_LEVELS} levels, got {len(checked)}")
     if len(set(map(miss_rate, checked))) < len(checked):

@@ -228,7 +228,7 @@ class Calibrator(Saveable):
         return unchecked(entry, self._heap, self._keys, 0, 0.0, self._blank_ticket)
 
     def _admit(self, y_pred: Any, key: Key, ticket: bytearray) -> int:
-        """Add a new key, unless its first prediction has a fault; return that, or ask for a retry."""
+        """Add a new key and ask for a retry, or return the fault of its first prediction."""
         try:
             prediction = np.array([float(y_pred)])
         except _NOT_A_NUMBER:

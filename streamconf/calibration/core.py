@@ -17,7 +17,7 @@ from streamconf.kernels import checks, state, window, window_entries
 from streamconf.kernels.entries import RAISED, SHOWN, entries_for
 from streamconf.kernels.heap import HEADER_WORDS
 from streamconf.kernels.step import window_weight
-from streamconf.kernels.views import WORD, Floats, Ints
+from streamconf.kernels.views import WORD, Floats, Ints, offset_of
 from streamconf.levels import rate_fields
 from streamconf.storage.envelope import checked_array, require
 from streamconf.storage.store import Store
@@ -139,8 +139,7 @@ class Core:
 
     def ticket_rows(self, tickets: Floats) -> Ints:
         """A view of the key row that each ticket names."""
-        offset = (state.TICKET.fields or {})["row"][1]
-        return tickets[:, offset // WORD].view(np.int64)
+        return tickets[:, offset_of(state.TICKET, "row") // WORD].view(np.int64)
 
     def checked_tickets(self, stored: Any) -> Floats:
         tickets = checked_array(stored, np.float64, -1, self.ticket_words)

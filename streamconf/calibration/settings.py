@@ -130,6 +130,6 @@ def _checked_limits(limits: Any) -> tuple[float, float]:
         floor = ceiling = math.nan
     if not floor < ceiling:
         raise SettingError(
-            f"limits must be the target's least and greatest value, such as (0, inf); got {limits!r}"
+            f"limits must be the least and greatest label, such as (0, inf); got {limits!r}"
         )
     return floor, ceiling

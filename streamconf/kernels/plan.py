@@ -6,7 +6,8 @@ from typing import Any
 from streamconf.kernels.jit import entry, inlined
 from streamconf.kernels.views import Floats, Ints, layout
 
-ISSUE, JUDGE, DROP = range(3)
+# SHOW repeats what a slot's ticket issued, and DROP frees a slot that will have no label.
+ISSUE, JUDGE, SHOW, DROP = range(4)
 
 STEP = layout(
     action="i4",

@@ -93,6 +93,8 @@ def ticket_layout(**own: DTypeLike) -> Layout:
         low=float,  # bounds are measured from here: the centre, twice, or the caller's band
         high=float,
         scale=float,
+        floor=float,  # bounds are clipped to these
+        ceiling=float,
         epoch=float,
         own_weight=float,  # on the scale of the window when it was issued
         label=float,  # set for `observe` and `absorb`, as is `score`

@@ -103,12 +103,12 @@ def _borrow(heap: Floats, pool: Record, ticket: Record, tail: Record, interval: 
 
 
 @inlined
-def _finish(settings: Record, interval: Record, inner_lower: float, inner_upper: float) -> None:
+def _finish(ticket: Record, interval: Record, inner_lower: float, inner_upper: float) -> None:
     """Apply the target's limits, and widen the interval to hold that of the level below."""
     lower, upper = interval.lower, interval.upper
     if lower <= upper and lower < math.inf and upper > -math.inf:
-        lower = min(max(lower, settings.floor), settings.ceiling, inner_lower)
-        upper = max(min(max(upper, settings.floor), settings.ceiling), inner_upper)
+        lower = min(max(lower, ticket.floor), ticket.ceiling, inner_lower)
+        upper = max(min(max(upper, ticket.floor), ticket.ceiling), inner_upper)
     elif inner_lower <= inner_upper:
         lower, upper = inner_lower, inner_upper
     else:
@@ -129,6 +129,7 @@ def issue(method: Any, heap: Floats, keys: Any, row: int, tickets: Floats, at: i
     ticket.low, ticket.high, ticket.scale = scores.given_anchors(ticket)
     if settings.online_scale and math.isnan(ticket.given.scale):
         ticket.scale = scores.online_scale(key)
+    ticket.floor, ticket.ceiling = settings.floor, settings.ceiling
     method.prepare(heap, key, ticket)
 
     inner_lower, inner_upper = math.inf, -math.inf
@@ -146,7 +147,7 @@ def issue(method: Any, heap: Floats, keys: Any, row: int, tickets: Floats, at: i
             else:
                 note.threshold = math.nan
                 interval.status = _borrow(heap, keys[POOL], ticket, tail, interval)
-        _finish(settings, interval, inner_lower, inner_upper)
+        _finish(ticket, interval, inner_lower, inner_upper)
         if interval.status != EMPTY:
             inner_lower, inner_upper = interval.lower, interval.upper
 

@@ -30,6 +30,12 @@ def layout(**fields: DTypeLike) -> Layout:
     return np.dtype(list(fields.items()), align=True)
 
 
+def offset_of(kind: Layout, field: str) -> int:
+    """In bytes."""
+    fields: Any = kind.fields
+    return int(fields[field][1])
+
+
 def _address(context: Any, builder: Any, array_type: Any, array: Any, word: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
     return builder.gep(builder.bitcast(data, ir.IntType(64).as_pointer()), [word])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from streamconf.kernels import window_entries
 from streamconf.kernels.heap import BLOCK, HEADER, HEADER_WORDS, copy_blocks, reserve
-from streamconf.kernels.views import WORD, Floats, Ints, Layout
+from streamconf.kernels.views import WORD, Floats, Ints, Layout, offset_of
 from streamconf.kernels.window import ENTRY_WORDS, WINDOW
 from streamconf.storage.envelope import checked_array, require
 
@@ -51,7 +51,7 @@ class Store:
 
     def places(self, rows: Ints, field: str) -> Ints:
         """Where in `key_words` a field of some keys lies."""
-        return self._places(rows, _offset(self.keys.dtype, field))
+        return self._places(rows, offset_of(self.keys.dtype, field))
 
     def add_rows(self, count: int) -> int:
         """Add zeroed keys and return the first one's row."""
@@ -155,14 +155,10 @@ class Store:
             require(done >= 0, "a window holds an impossible score or weight")
 
 
-def _offset(kind: Layout, name: str) -> int:
-    return int((kind.fields or {})[name][1])
-
-
 def _fields(kind: Layout, whole: tuple[Layout, ...]) -> Iterator[tuple[FieldPath, int, Layout]]:
     """Path, byte offset and type of each field, opening every record except the `whole` ones."""
     for name in kind.names or ():
-        offset = _offset(kind, name)
+        offset = offset_of(kind, name)
         if kind[name].names is None or kind[name] in whole:
             yield (name,), offset, kind[name]
         else:

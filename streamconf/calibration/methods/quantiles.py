@@ -1,6 +1,8 @@
 """Methods that read their threshold from the window."""
 
 import math
+from types import ModuleType
+from typing import ClassVar
 
 from streamconf.calibration.methods.base import Method, require_between
 from streamconf.errors import SettingError
@@ -10,7 +12,7 @@ from streamconf.kernels.methods import aci, split
 class Split(Method, frozen=True, tag="split"):
     """Split conformal prediction on a sliding window (Papadopoulos et al. 2002)."""
 
-    kernels = split
+    kernels: ClassVar[ModuleType] = split
 
 
 class Weighted(Method, frozen=True, tag="weighted"):
@@ -21,7 +23,7 @@ class Weighted(Method, frozen=True, tag="weighted"):
     where the level needs a longer memory.
     """
 
-    kernels = split
+    kernels: ClassVar[ModuleType] = split
     decay: float | None = None
 
     def __post_init__(self) -> None:
@@ -40,7 +42,7 @@ class Weighted(Method, frozen=True, tag="weighted"):
 class ACI(Method, frozen=True, tag="aci"):
     """Adaptive conformal inference (Gibbs and Candès 2021), with its paper's step by default."""
 
-    kernels = aci
+    kernels: ClassVar[ModuleType] = aci
     step: float = 0.005
 
     def __post_init__(self) -> None:

@@ -9,14 +9,16 @@ A module defines five layouts (`split` has the bare ones):
 and five kernels (`split` has idle ones):
 
     prepare(heap, key, ticket)
-        Before the thresholds. May move `ticket.low` and `ticket.high` and set `ticket.scale`.
+        Before the thresholds. May move `ticket.low` and `ticket.high`, set `ticket.scale`, and
+        narrow `ticket.floor` and `ticket.ceiling`.
     threshold(heap, key, ticket, tail, note) -> q
         The tail covers the labels with `tail.sign * score <= q`. Not called while warming up.
     observe(heap, key, ticket, tail, note, missed)
         A label came for a tail that had a threshold. `missed` is about the bound as issued,
         after nesting and limits. `ticket.score` is NaN if the scale was zero.
     absorb(heap, key, ticket)
-        Once per label, after `observe` and before the score joins `key.window`.
+        Once per label, after `observe` and before `ticket.score` joins `key.window`; a score
+        set to NaN stays out.
     forget(heap, key, tail)
         Drift was found: clear what the tail's controller learnt before it.
 
