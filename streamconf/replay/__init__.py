@@ -1,0 +1,1 @@
+"""Move events between files and the engine."""
