@@ -1,0 +1,1 @@
+"""Move events between Kafka topics and the engine, exactly once."""
