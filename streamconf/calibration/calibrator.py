@@ -17,6 +17,7 @@ from streamconf.calibration.issued import Issued
 from streamconf.calibration.keys import Key
 from streamconf.calibration.methods import AnyMethod
 from streamconf.calibration.settings import Settings, whole_number
+from streamconf.drift.settings import Drift
 from streamconf.errors import InputError
 from streamconf.kernels import checks
 from streamconf.kernels.entries import ALARMED, FOREIGN_TICKET, NO_ROOM, SPENT_TICKET
@@ -60,6 +61,8 @@ class Calibrator(Saveable):
         Whether a key with too few scores borrows those of all keys.
     on_drift
         "reweight" (auto's default), "reset", "report" or None (the others' default).
+    drift
+        A `streamconf.drift.Drift`, with the monitor's run length and detector.
     seed, max_keys
         The seed of the drift monitor, and the number of keys past which a new one is refused.
     """
@@ -78,6 +81,7 @@ class Calibrator(Saveable):
         limits: tuple[float | None, float | None] = (None, None),
         pool: bool = False,
         on_drift: str | None = "default",
+        drift: Drift | None = None,
         seed: int = 0,
         max_keys: int = 1_000_000,
     ) -> None:
@@ -241,7 +245,7 @@ class Calibrator(Saveable):
 
     def _after_update(self, code: int, issued: Issued, y: float) -> Alarm | None:
         if code == ALARMED:
-            self.alarms.append(alarm := self._core.alarm_of(issued.key, issued.ticket))
+            self.alarms.append(alarm := self._core.alarm_of(self._rows[issued.key]))
             return alarm
         if code == NO_ROOM:
             self._core.store.make_room()

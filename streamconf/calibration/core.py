@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from streamconf.calibration.alarms import Alarm
 from streamconf.calibration.keys import Key, checked_key, key_seed, stored_key
-from streamconf.calibration.settings import Settings
+from streamconf.calibration.settings import ON_DRIFT, Settings
 from streamconf.errors import InputError
 from streamconf.kernels import checks, state, window, window_entries
-from streamconf.kernels.entries import RAISED, SHOWN, entries_for
+from streamconf.kernels.entries import NOBODY, SHOWN, entries_for
 from streamconf.kernels.heap import HEADER_WORDS
 from streamconf.kernels.step import window_weight
 from streamconf.kernels.views import WORD, Floats, Ints, offset_of
@@ -51,7 +51,7 @@ class Core:
         self.rows: dict[Key, int] = {}
         self.keys: list[Key] = [None]  # by row; the first is the pool's
         self.method = method = settings.chosen_method.kernels
-        self.entries = entries_for(method)
+        self.entries = entries_for(method, settings.drift.kernels if settings.drift else None)
 
         tails = settings.tails
         self.tail_words = len(tails) * method.TAIL.itemsize // WORD
@@ -102,34 +102,35 @@ class Core:
     ) -> Shown:
         """Follow a plan over checked columns. `tickets` has a row per slot."""
         bounds = np.empty((2, outs, len(self.levels)))
-        shown, raised = np.zeros(outs if details else 0, SHOWN), np.empty(len(plan), RAISED)
+        shown = np.zeros(outs if details else 0, SHOWN)
         alarms: list[tuple[int, Alarm]] = []
         store, done = self.store, 0
         while True:
-            done, count = self.entries.run(
+            done, alarmed = self.entries.run(
                 store.heap,
                 store.keys,
                 tickets,
                 plan,
                 done,
                 tuple(columns),
-                (bounds, shown, raised),
+                (bounds, shown),
                 details and p_values,
             )
-            for alarm in raised[:count]:
-                alarms.append(
-                    (int(alarm["step"]), Alarm.from_record(self.keys[alarm["row"]], alarm))
-                )
-            if done == len(plan):
+            if alarmed != NOBODY:
+                alarms.append((done - 1, self.alarm_of(alarmed)))
+            elif done == len(plan):
                 break
-            store.make_room()
+            else:
+                store.make_room()
         in_order = self._level_places == sorted(self._level_places)
         lower, upper = bounds if in_order else bounds[:, :, self._level_places]
         return Shown(lower, upper, shown, alarms)
 
-    def alarm_of(self, key: Key, ticket: bytearray) -> Alarm:
-        """The alarm that a ticket's label has just raised."""
-        raise NotImplementedError
+    def alarm_of(self, row: int) -> Alarm:
+        """The alarm that a key has just raised."""
+        with self.store.lock:
+            alarm = self.store.column("drift", "monitor", "alarm")[row]
+            return Alarm.from_record(self.keys[row], alarm)
 
     def window_weight(self, row: int, ticket: Any) -> float:
         """The weight that a ticket's score would have in its key's window now."""
@@ -224,6 +225,8 @@ class Core:
             "max_age": settings.max_age or 0.0,
             "ticket_words": self.ticket_words,
         } | method.shared_settings(float(settings.tails[-1].miss_rate))
+        if settings.drift:
+            shared["drift"] = settings.drift.tuning(ON_DRIFT.index(settings.on_drift))
         for name, value in shared.items():
             self._record()[name] = value
         own = self.store.record(state.METHOD_SETTINGS_AT, self.method.SETTINGS)

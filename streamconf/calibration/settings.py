@@ -10,6 +10,7 @@ import msgspec
 
 from streamconf.calibration.methods import METHODS, AnyMethod
 from streamconf.calibration.methods.base import Method
+from streamconf.drift.settings import Drift
 from streamconf.errors import SettingError
 from streamconf.levels import checked_levels, miss_rate
 from streamconf.storage.score_window import checked_window
@@ -42,6 +43,7 @@ class Settings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     limits: tuple[float | None, float | None] = (None, None)
     pool: bool = False
     on_drift: str = "default"
+    drift: Drift | None = None
     seed: int = 0
     max_keys: int = 1_000_000
 
@@ -70,6 +72,7 @@ class Settings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
     def resolved(self) -> "Settings":
         method = self.chosen_method
         on_drift = method.default_on_drift if self.on_drift == "default" else self.on_drift
+        on_drift, drift = _checked_drift(self, on_drift)
         several = not isinstance(self.confidence_level, numbers.Real)
         settings = msgspec.structs.replace(
             self,
@@ -80,6 +83,7 @@ class Settings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
             limits=_checked_limits(self.limits),
             pool=bool(self.pool),
             on_drift=on_drift,
+            drift=drift,
             seed=whole_number("seed", self.seed, 0, 2**31 - 1),
             max_keys=whole_number("max_keys", self.max_keys, 1, 2**31 - 2),
         )
@@ -119,6 +123,15 @@ def whole_number(name: str, value: Any, least: int, most: int) -> int:
     if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
         raise SettingError(f"{name} must be a whole number, {least} to {most:,}; got {value!r}")
     return int(value)
+
+
+def _checked_drift(given: Settings, on_drift: str) -> tuple[str, Drift | None]:
+    """Drift settings ask for a monitor, also of a method that has none by default."""
+    if not isinstance(given.drift, Drift | None):
+        raise SettingError(f"drift must be a streamconf.drift.Drift; got {given.drift!r:.80}")
+    if given.drift and given.on_drift == "default" and on_drift == "off":
+        on_drift = "report"
+    return on_drift, None if on_drift == "off" else given.drift or Drift()
 
 
 def _checked_limits(limits: Any) -> tuple[float, float]:

@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from streamconf.kernels import chance, checks, ranks, state, step
+from streamconf.kernels.drift.watch import watch
 from streamconf.kernels.heap import has_room
 from streamconf.kernels.jit import entry, inlined, kernel
 from streamconf.kernels.plan import ISSUE, JUDGE
@@ -15,11 +16,10 @@ from streamconf.kernels.views import FLOAT, WORD, Floats, Record, layout, record
 
 # What a call for one event returns, unless it is a positive fault from `checks`.
 DONE, ALARMED, NO_ROOM, FOREIGN_TICKET, SPENT_TICKET = range(0, -5, -1)
+NOBODY = -1  # in place of the row of a key with an alarm
 
 # What a batch shows of a ticket besides its bounds.
 SHOWN = layout(status=int, prediction=float, p_value=float)
-# An alarm, with the step of the plan and the prediction that raised it.
-RAISED = layout(step=int, row=int, serial=int, time=float, alarm=state.ALARM)
 
 
 class Entries(NamedTuple):
@@ -72,8 +72,8 @@ def _smoothed_p_value(heap: Floats, key: Record, ticket: Record, sign: float, y:
 
 
 @functools.cache
-def entries_for(method: ModuleType) -> Entries:
-    """Each entry point is compiled on its first call."""
+def entries_for(method: ModuleType, detector: ModuleType | None) -> Entries:
+    """Each entry point is compiled on its first call, with only the detector that it needs."""
 
     def predict(
         heap: Floats, keys: Any, row: int, prediction: float, buffer: Any
@@ -105,7 +105,7 @@ def entries_for(method: ModuleType) -> Entries:
         if not has_room(heap):
             return NO_ROOM
         step.learn(method, heap, keys, row, buffer, 0, label)
-        return DONE
+        return ALARMED if watch(detector, method, heap, keys[row], ticket) else DONE
 
     def run(
         heap: Floats,
@@ -114,16 +114,16 @@ def entries_for(method: ModuleType) -> Entries:
         plan: Any,
         start: int,
         columns: tuple[Any, Floats, Floats, Floats],
-        results: tuple[Floats, Any, Any],
+        results: tuple[Floats, Any],
         with_p_values: bool,
     ) -> tuple[int, int]:
-        """Follow the plan until it ends or the heap is full; return how far, and the alarms."""
+        """Follow the plan to its end, a full heap or an alarm; return how far, and whose alarm."""
         rows, predictions, labels, context = columns
-        bounds, shown, _raised = results
-        alarms, ticket_words = 0, settings_of(heap).ticket_words
+        bounds, shown = results
+        alarmed, ticket_words = NOBODY, settings_of(heap).ticket_words
         for index in range(start, len(plan)):
             if not has_room(heap):
-                return index, alarms
+                return index, NOBODY
             action, row, out = plan[index].action, plan[index].row, plan[index].out
             at = plan[index].slot * ticket_words
             if action == ISSUE:
@@ -136,9 +136,13 @@ def entries_for(method: ModuleType) -> Entries:
                     sign = record(heap, state.FIRST_TAILS_AT, method.TAIL).sign
                     shown[out].p_value = _smoothed_p_value(heap, key, ticket, sign, labels[row])
                 step.learn(method, heap, keys, ticket.row, tickets, at, labels[row])
+                if watch(detector, method, heap, keys[ticket.row], ticket):
+                    alarmed = ticket.row
             if out >= 0:
                 _show(heap, tickets, at, bounds, shown, out)
-        return len(plan), alarms
+            if alarmed != NOBODY:
+                return index + 1, alarmed
+        return len(plan), NOBODY
 
-    variant = method.__name__.rpartition(".")[2]
+    variant = "_".join(part.__name__.rpartition(".")[2] for part in (method, detector) if part)
     return Entries(entry(predict, variant), entry(update, variant), entry(run, variant))

@@ -10,6 +10,7 @@ Levels lie in rising order, each with its tails together.
 
 from numpy.typing import DTypeLike
 
+from streamconf.kernels.drift.records import DRIFT, TUNING
 from streamconf.kernels.heap import BLOCK, HEADER_WORDS
 from streamconf.kernels.jit import inlined
 from streamconf.kernels.ranks import MISS_RATE
@@ -39,6 +40,7 @@ SETTINGS = layout(
     max_age=float,
     decay_rate=float,  # -log(decay)
     always_decay=int,  # also when the caller gives a weight
+    drift=TUNING,
     ticket_words=int,
     issued=int,  # predictions so far, over all keys
 )
@@ -53,12 +55,6 @@ INTERVAL = layout(lower=float, upper=float, status=int)
 # What a caller may say about a prediction; NaN where nothing was said.
 CONTEXT = layout(time=float, weight=float, scale=float, band_low=float, band_high=float)
 
-ALARM = layout(
-    direction=int,  # 0 for no alarm
-    change_serial=int,  # the estimated first prediction after the change
-    evidence=float,
-)
-
 
 def key_layout(**own: DTypeLike) -> Layout:
     return layout(
@@ -71,6 +67,7 @@ def key_layout(**own: DTypeLike) -> Layout:
         mean_error=float,
         tails=BLOCK,
         window=WINDOW,
+        drift=DRIFT,
         **own,
     )
 

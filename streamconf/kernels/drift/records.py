@@ -1,0 +1,51 @@
+"""What a key remembers about drift."""
+
+from streamconf.kernels.heap import BLOCK
+from streamconf.kernels.views import layout
+
+GROWING, SHRINKING, BIASED_HIGH, BIASED_LOW, UNKNOWN = range(5)
+REWEIGHT, RESET, REPORT = range(3)
+
+TUNING = layout(
+    run_length=float,
+    cusum=int,
+    spacing=float,
+    max_held=int,
+    response=int,
+)
+
+CHANGE = layout(
+    serial=int,  # of the first prediction after it
+    time=float,
+    direction=int,
+)
+
+ALARM = layout(serial=int, time=float, evidence=float, change=CHANGE)
+
+MONITOR = layout(
+    block=BLOCK,
+    size=int,
+    seen=int,
+    evidence=float,  # on the scale of the run length
+    suspect=CHANGE,
+    alarms=int,
+    calm_from=float,  # the value of `seen` at which earlier alarms stop raising the bar
+    alarm=ALARM,  # the latest
+)
+
+QUEUE = layout(
+    block=BLOCK,
+    size=int,
+    next=int,  # the serial whose turn it is
+    newest=int,
+    patience=float,  # in predictions, beyond the least
+    skipped=int,  # labels that the monitor never saw
+)
+
+DRIFT = layout(
+    monitor=MONITOR,
+    queue=QUEUE,
+    recalibrations=int,
+    cut=int,  # predictions with a lower serial are stale
+    stale_weight=float,
+)
