@@ -264,10 +264,8 @@ class Calibrator(Saveable):
         faults[np.abs(labels) > LARGEST_VALUE] = checks.BAD_LABEL
         if faults.any():
             row = int(np.flatnonzero(faults)[0])
-            time, weight, scale, *band = context[min(row, len(context) - 1)].tolist()
-            given = {"time": time, "weight": weight, "scale": scale, "band": band}
-            values = {"y_pred": float(predictions[row]), "y": float(labels[row])}
-            raise inputs.refusal(faults[row], given | values, row)
+            error = inputs.refusal_in(faults[row], predictions, labels, context, row)
+            raise InputError(f"row {row}: {error}")
 
     def _key_rows(self, key: Column, size: int) -> Any:
         if isinstance(key, str) or not isinstance(key, Iterable):

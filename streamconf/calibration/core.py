@@ -80,8 +80,8 @@ class Core:
                     "raise max_keys if the keys are right"
                 )
             if new:
-                seeds = [key_seed(key, self.settings.seed) for key in new]
-                self.store.keys["seed"][(first := self._add_keys(new)) : first + len(new)] = seeds
+                first = self._add_keys(new)
+                self.store.column("seed")[first:] = [key_seed(k, self.settings.seed) for k in new]
             return np.fromiter(map(self.rows.__getitem__, keys), np.int64, len(keys))
 
     def faults(self, predictions: Floats, context: Floats) -> NDArray[np.uint8]:

@@ -37,10 +37,17 @@ _NOTHING = math.nan
 _REFUSED = math.inf  # a caller's NaN must not pass for nothing given, so it becomes this
 
 
-def refusal(fault: int, values: dict[str, Any], row: int | None = None) -> InputError:
+def refusal(fault: int, values: dict[str, Any]) -> InputError:
     field, rule = FAULTS[fault]
-    where = "" if row is None else f" in row {row}"
-    return InputError(f"{field} {rule}; got {values.get(field)!r:.80}{where}")
+    return InputError(f"{field} {rule}; got {values.get(field)!r:.80}")
+
+
+def refusal_in(fault: int, y_pred: Floats, y: Floats, context: Floats, row: int) -> InputError:
+    """The refusal for one row of some columns."""
+    given = context[min(row, len(context) - 1)].tolist()
+    time, weight, scale, *band = (None if math.isnan(value) else value for value in given)
+    values = {"time": time, "weight": weight, "scale": scale, "band": band}
+    return refusal(fault, values | {"y_pred": float(y_pred[row]), "y": float(y[row])})
 
 
 def write_context(ticket: bytearray, time: Any, weight: Any, scale: Any, band: Any) -> None:
