@@ -80,8 +80,9 @@ def test_a_wild_time_expires_nobody_and_holds_up_nobody(wild, place):
     events = [predict(i, time=i) for i in range(100)]
     events.insert(place, predict("wild", time=wild))
     engine, _ = process(events, 'label_timeout = "1h"')
-    assert engine.pending == 101
-    engine.process(batch([predict(f"n{i}", time=9000) for i in range(40)]))
+    assert engine.process(batch([label(i, 0) for i in range(0, 100, 2)])).counts["judged"] == 50
+    for time in (9000, 18_000):  # a time from the future delays expiry by one timeout at most
+        engine.process(batch([predict(f"{time}-{i}", time=time) for i in range(40)]))
     assert engine.pending == 40
 
 
