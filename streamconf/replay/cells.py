@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from streamconf.kernels.state import LARGEST_VALUE, LARGEST_WEIGHT
 from streamconf.replay.columns import Column, Kind
 from streamconf.replay.database import Database
 from streamconf.replay.numbers import NumberStyle, blank_sql, is_mostly_numbers
@@ -13,10 +14,10 @@ from streamconf.replay.times import DateStyle, epoch_sql, infer_time_unit
 __all__ = ["Spelling", "allowed_sql"]
 
 _RANGES = {
-    Kind.NUMBER: "isfinite({0})",
+    Kind.NUMBER: f"abs({{0}}) <= {LARGEST_VALUE}",
     Kind.TIME: "isfinite({0})",
-    Kind.POSITIVE: "{0} > 0 AND isfinite({0})",
-    Kind.NON_NEGATIVE: "{0} >= 0 AND isfinite({0})",
+    Kind.POSITIVE: f"{{0}} > 0 AND {{0}} <= {LARGEST_VALUE}",
+    Kind.WEIGHT: f"{{0}} BETWEEN 0 AND {LARGEST_WEIGHT}",
     Kind.PROBABILITY: "{0} BETWEEN 0 AND 1",
     Kind.COUNT: "{0} BETWEEN 0 AND 2147483647 AND {0} = floor({0})",
     Kind.TEXT: "{0} <> ''",

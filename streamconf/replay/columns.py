@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from streamconf.errors import InputError
+from streamconf.kernels.state import LARGEST_VALUE, LARGEST_WEIGHT
 
 __all__ = ["Column", "Kind", "count_matches", "match_columns"]
 
@@ -14,9 +15,9 @@ __all__ = ["Column", "Kind", "count_matches", "match_columns"]
 class Kind(enum.Enum):
     """What a column holds. The value completes the sentence "... is not"."""
 
-    NUMBER = "a finite number"
-    POSITIVE = "a number above zero"
-    NON_NEGATIVE = "a number of zero or more"
+    NUMBER = f"a number (of size up to {LARGEST_VALUE:g})"
+    POSITIVE = f"a number above 0 (and up to {LARGEST_VALUE:g})"
+    WEIGHT = f"a number from 0 to {LARGEST_WEIGHT:g}"
     PROBABILITY = "a number from 0 to 1"
     COUNT = "a whole number of zero or more"
     TIME = "a date or an epoch time"

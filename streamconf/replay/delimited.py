@@ -10,6 +10,7 @@ from streamconf.errors import InputError
 from streamconf.replay.columns import Column, count_matches, match_columns
 from streamconf.replay.database import file_literal, literal
 from streamconf.replay.sources import Source
+from streamconf.replay.totals import ends_with_total
 
 __all__ = ["Delimited"]
 
@@ -31,6 +32,7 @@ class Delimited(Source):
         self.places = match_columns(columns, self.headers)
         # Semicolons are what spreadsheets write where the decimal mark is a comma.
         self.usual_decimal = None if self._separator == ";" else "."
+        self.may_end_with_totals = ends_with_total(path)
 
     def sql(self) -> str:
         if self._title_lines:
@@ -73,6 +75,8 @@ class Delimited(Source):
     def locate(self, position: int) -> tuple[str, str]:
         line, cells = next(itertools.islice(self._records(), position, None))
         shown = self._separator.join(cells)[:60]
+        if self._is_intact(cells):
+            return f"line {line}", f"{shown!r} holds the totals of the rows above it"
         return f"line {line}", (
             f"{shown!r} has {len(cells)} cell{'s' * (len(cells) != 1)} "
             f"where the header has {len(self.headers)}"

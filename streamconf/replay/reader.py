@@ -22,6 +22,7 @@ from streamconf.replay.delimited import Delimited
 from streamconf.replay.options import ReadOptions
 from streamconf.replay.rows import Rows
 from streamconf.replay.sources import JsonLines, Parquet, Source, not_text, unpack
+from streamconf.replay.totals import flag_totals
 
 __all__ = ["Column", "Kind", "ReadOptions", "Rows", "Skipped", "Table", "read_table"]
 
@@ -190,6 +191,9 @@ class Table:
             "CREATE OR REPLACE TABLE input AS"
             f" SELECT position, intact, {values} FROM {self._source.sql()}"
         )
+        if self._source.may_end_with_totals:
+            numbers = [column.name for column in spelling.columns if column.kind is Kind.NUMBER]
+            flag_totals(self.database, [self.sql_name(name) for name in numbers])
         self._faults: list[tuple[str, int, int]] = self._ask(
             f"SELECT fault, count(*), min(position) FROM (SELECT position, {self._fault_sql()}"
             " AS fault FROM input) WHERE fault NOTNULL GROUP BY fault ORDER BY 3"

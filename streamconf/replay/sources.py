@@ -23,6 +23,8 @@ class Source(abc.ABC):
     usual_decimal: str | None = "."
     """The decimal mark to assume if no cell proves one."""
 
+    may_end_with_totals = False
+
     headers: list[str]
     places: dict[Column, int]
 

@@ -33,7 +33,8 @@ def infer_time_unit(database: Database, rows: str, number: str) -> str | None:
     """
     [(low, high, typical, dates)] = database.execute(
         "SELECT min(x), max(x), approx_quantile(abs(x), 0.5),"
-        f" bool_and({_compact_sql('x')} NOTNULL) FROM (SELECT {number} AS x FROM {rows}) WHERE isfinite(x)"
+        f" bool_and({_compact_sql('x')} NOTNULL)"
+        f" FROM (SELECT {number} AS x FROM {rows}) WHERE isfinite(x)"
     ).fetchall()
     if low is None:
         return None
