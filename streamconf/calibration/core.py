@@ -64,6 +64,7 @@ class Core:
         self.store.make_room(self.tail_words)
         self._write_settings()
         first_tails = self.store.heap[state.FIRST_TAILS_AT :][: self.tail_words].view(method.TAIL)
+        first_tails["index"] = range(len(tails))
         first_tails["sign"] = [tail.sign for tail in tails]
         first_tails["miss_rate"] = [rate_fields(tail.miss_rate) for tail in tails]
 

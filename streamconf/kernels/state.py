@@ -74,7 +74,7 @@ def key_layout(**own: DTypeLike) -> Layout:
 
 def tail_layout(**own: DTypeLike) -> Layout:
     """`sign` is 1 for an upper bound or a symmetric score, and -1 for a lower bound."""
-    return layout(sign=float, miss_rate=MISS_RATE, **own)
+    return layout(index=int, sign=float, miss_rate=MISS_RATE, **own)
 
 
 def ticket_layout(**own: DTypeLike) -> Layout:

@@ -4,10 +4,11 @@ import typing
 from typing import TypeAlias
 
 from streamconf.calibration.methods.auto import Auto
-from streamconf.calibration.methods.quantiles import ACI, Split, Weighted
+from streamconf.calibration.methods.quantiles import ACI, DtACI, Split, Weighted
+from streamconf.calibration.methods.trackers import PID, SAOCP, SFOGD, QuantileTracker
 
-AnyMethod: TypeAlias = Auto | Split | Weighted | ACI
+AnyMethod: TypeAlias = Auto | Split | Weighted | ACI | DtACI | QuantileTracker | PID | SFOGD | SAOCP
 
 METHODS: dict[str, type[AnyMethod]] = {kind().name: kind for kind in typing.get_args(AnyMethod)}
 
-__all__ = ["ACI", "Auto", "Split", "Weighted"]
+__all__ = ["ACI", "PID", "SAOCP", "SFOGD", "Auto", "DtACI", "QuantileTracker", "Split", "Weighted"]

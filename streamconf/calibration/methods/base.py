@@ -16,7 +16,6 @@ class Method(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field=
     kernels: ClassVar[ModuleType]
     default_score: ClassVar[str] = "absolute"
     default_on_drift: ClassVar[str] = "off"
-    reweighs: ClassVar[bool] = True  # whether its thresholds heed the weights of scores
 
     @property
     def name(self) -> str:

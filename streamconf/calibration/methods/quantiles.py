@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from streamconf.calibration.methods.base import Method, require_between
 from streamconf.errors import SettingError
-from streamconf.kernels.methods import aci, split
+from streamconf.kernels.methods import aci, dtaci, split
 
 
 class Split(Method, frozen=True, tag="split"):
@@ -47,3 +47,19 @@ class ACI(Method, frozen=True, tag="aci"):
 
     def __post_init__(self) -> None:
         require_between("step", self.step, 0, 1)
+
+
+class DtACI(Method, frozen=True, tag="dtaci"):
+    """Dynamically tuned ACI (Gibbs and Candès 2024).
+
+    Eight experts have steps that double from `smallest_step`. Their mixture competes with the
+    best of them on every stretch of `horizon` labels.
+    """
+
+    kernels: ClassVar[ModuleType] = dtaci
+    smallest_step: float = 0.001
+    horizon: int = 500
+
+    def __post_init__(self) -> None:
+        require_between("smallest_step", self.smallest_step, 0, 1)
+        require_between("horizon", self.horizon, 1, 1e9)
