@@ -1,7 +1,172 @@
-"""The default method: ACI on signed scores that an online scale has normalized."""
+"""The default method; docs/auto.md has its design and the proof of its bound.
 
-from streamconf.kernels.methods import aci
+    bound = centre + scale * (the window's quantile) + push
 
-SETTINGS, KEY, TAIL, TICKET, NOTE = aci.SETTINGS, aci.KEY, aci.TAIL, aci.TICKET, aci.NOTE
-prepare, threshold, observe = aci.prepare, aci.threshold, aci.observe
-absorb, forget = aci.absorb, aci.forget
+`forecast.model` sets the centre and the scale. The push follows the tail's excess of misses, and
+past a limit on that excess a guard takes over, which needs nothing of the model.
+"""
+
+import math
+
+from streamconf.kernels import scores, state, step
+from streamconf.kernels.forecast import model
+from streamconf.kernels.forecast.averages import clipped
+from streamconf.kernels.jit import inlined
+from streamconf.kernels.methods import split
+from streamconf.kernels.state import settings_of
+from streamconf.kernels.views import Floats, Record, layout, record
+
+SETTINGS = layout()
+KEY = state.key_layout(
+    model=model.MODEL,
+    lag=float,  # the usual number of predictions between one and its label
+    pace=float,  # 1 for prompt labels; late ones repeat old news, so each counts less
+    # Scratch space that the tails of one event share.
+    opposite=float,
+    pull=float,
+    width=float,
+)
+TAIL = state.tail_layout(
+    excess=float,  # misses so far, less those allowed
+    reach=float,  # the largest residual since the guard took over
+)
+TICKET = state.ticket_layout(clues=model.CLUES)
+NOTE = state.note_layout(quantile=float)
+
+GUARD_EXCESS = 25.0  # plus twice the lag
+MOST_CREDIT = 12.0  # misses saved up in calm times, to be spent later
+
+_LAG_RATE = 0.01
+_HALF_PACE_LAG = 13.0
+_PUSH_SCALES = 0.008  # per miss
+_PUSH_SLOW_ERRORS = 0.015
+_PUSH_DOUBLES_AT = 15.0  # misses
+_LARGEST_THRESHOLD = 1e305
+
+
+@inlined
+def _moves_centre(settings: Record) -> bool:
+    return not (settings.symmetric or settings.banded)
+
+
+@inlined
+def _mixes_scale(settings: Record, ticket: Record) -> bool:
+    """A caller's scale or band is trusted, and only the factor on it is learnt."""
+    return math.isnan(ticket.given.scale) and not settings.banded
+
+
+@inlined
+def _unit(ticket: Record) -> float:
+    return scores.given_anchors(ticket)[2]
+
+
+@inlined
+def _is_guarded(key: Record, tail: Record) -> bool:
+    return bool(tail.excess > GUARD_EXCESS + 2 * key.lag)
+
+
+@inlined
+def prepare(heap: Floats, key: Record, ticket: Record) -> None:
+    settings, shift = settings_of(heap), 0.0
+    key.opposite = math.inf
+    if _moves_centre(settings):
+        shift = model.shift(heap, key.model, ticket)
+        ticket.low = ticket.high = ticket.prediction + shift
+    if _mixes_scale(settings, ticket):
+        ticket.scale = model.scale(key.model, ticket, shift)
+    else:
+        ticket.scale = key.model.size.slow * _unit(ticket)
+    if _moves_centre(settings) and settings.tails_per_level == 2:
+        floor, ceiling = model.limits(key.model, ticket, settings.window // 4 + 1)
+        ticket.floor = min(max(floor, settings.floor), settings.ceiling)
+        ticket.ceiling = max(min(ceiling, settings.ceiling), settings.floor)
+
+
+@inlined
+def _push(key: Record, ticket: Record, tail: Record) -> float:
+    """In scales. Part of it is in slow errors, so that it can move a bound whose scale is tiny."""
+    excess = tail.excess * key.pace
+    stride = _PUSH_SCALES + _PUSH_SLOW_ERRORS * key.model.size.slow * _unit(ticket) / ticket.scale
+    return float(stride * excess * (1 + abs(excess) * (1 / _PUSH_DOUBLES_AT)))
+
+
+@inlined
+def _guard(settings: Record, ticket: Record, tail: Record) -> float:
+    """The threshold that lies twice the reach beyond what the caller gave."""
+    ticket.floor, ticket.ceiling = settings.floor, settings.ceiling
+    shift = ticket.high - ticket.prediction if _moves_centre(settings) else 0.0
+    return float((2 * tail.reach - tail.sign * shift) / ticket.scale)
+
+
+@inlined
+def threshold(heap: Floats, key: Record, ticket: Record, tail: Record, note: Record) -> float:
+    settings = settings_of(heap)
+    note.quantile = result = split.quantile(heap, key, ticket, tail, 0.0)
+    if not ticket.scale > 0:
+        return 0.0
+    result += _push(key, ticket, tail)
+    if _is_guarded(key, tail):
+        result = max(result, _guard(settings, ticket, tail))
+    # Bounds may meet, but not cross.
+    if settings.symmetric:
+        result = max(result, (ticket.low - ticket.high) / (2 * ticket.scale))
+    elif tail.sign > 0:
+        result = max(result, -key.opposite)
+    else:
+        key.opposite = result
+    return clipped(result, _LARGEST_THRESHOLD)
+
+
+@inlined
+def _error(heap: Floats, ticket: Record, low: float, high: float) -> float:
+    """The label's score on a scale of 1."""
+    sign = record(heap, state.FIRST_TAILS_AT, TAIL).sign
+    return step.score_against(settings_of(heap), sign, ticket.label, (low, high, 1.0))
+
+
+@inlined
+def observe(
+    heap: Floats, key: Record, ticket: Record, tail: Record, note: Record, missed: bool
+) -> None:
+    rate = tail.miss_rate.value
+    tail.excess = max(tail.excess + missed - rate, -MOST_CREDIT - key.lag / 2)
+    if _is_guarded(key, tail):
+        low, high, _ = scores.given_anchors(ticket)
+        tail.reach = max(tail.reach, tail.sign * _error(heap, ticket, low, high))
+    else:
+        tail.reach = 0.0
+    # The slope of the tail's pinball loss in the scale, over that slope's standard deviation.
+    beyond = tail.sign * ticket.score > note.quantile
+    key.pull += (beyond - rate) * note.quantile
+    key.width += abs(note.quantile) * math.sqrt(rate * (1 - rate))
+
+
+@inlined
+def absorb(heap: Floats, key: Record, ticket: Record) -> None:
+    settings, own, unit = settings_of(heap), key.model, _unit(ticket)
+    key.lag += max(_LAG_RATE, 1 / (key.judged + 1)) * (key.issued - 1 - ticket.serial - key.lag)
+    key.pace = _HALF_PACE_LAG / (_HALF_PACE_LAG + key.lag)
+    overshoot = 2.6 * key.pull / key.width if key.width > 0 else math.nan
+    key.pull = key.width = 0.0
+
+    signed_error = _error(heap, ticket, ticket.low, ticket.high) / unit
+    error = min(abs(signed_error), state.LARGEST_VALUE)
+    admitted = model.admits(own, ticket, error, unit)
+    if model.is_lost(own):
+        residual = abs(ticket.label - ticket.prediction) / unit
+        model.restart(own, ticket, error if settings.banded else residual, key.issued)
+    elif admitted:
+        if ticket.serial >= own.born and _moves_centre(settings):
+            model.fit_centre(own, ticket, unit, key.pace * key.pace)
+        if ticket.serial >= own.born and _mixes_scale(settings, ticket):
+            model.fit_size(own, ticket, overshoot, key.pace)
+        model.remember(heap, own, ticket, error, unit)
+    if ticket.serial < own.born:  # it was issued on a scale that no longer holds
+        ticket.score = signed_error / own.size.slow if own.size.slow > 0 else 0.0
+    ticket.score = clipped(ticket.score, model.WILD)
+
+
+@inlined
+def forget(heap: Floats, key: Record, tail: Record) -> None:
+    """Credit from before the drift is dropped. Debt stays, or the bound would not hold."""
+    tail.excess = max(tail.excess, 0.0)
