@@ -245,7 +245,8 @@ class Calibrator(Saveable):
 
     def _after_update(self, code: int, issued: Issued, y: float) -> Alarm | None:
         if code == ALARMED:
-            self.alarms.append(alarm := self._core.alarm_of(self._rows[issued.key]))
+            if alarm := self._core.alarms.fetch(issued.key, self._rows[issued.key]):
+                self.alarms.append(alarm)
             return alarm
         if code == NO_ROOM:
             self._core.store.make_room()

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamconf.calibration.alarms import Alarm
+from streamconf.calibration.alarms import Alarm, AlarmSource
 from streamconf.calibration.keys import Key, checked_key, key_seed, stored_key
 from streamconf.calibration.settings import ON_DRIFT, Settings
 from streamconf.errors import InputError
@@ -60,6 +60,7 @@ class Core:
         self._level_places = [sorted(self.levels).index(level) for level in self.levels]
 
         self.store = Store(method.KEY, state.FIRST_TAILS_AT + self.tail_words)
+        self.alarms = AlarmSource(self.store, method, settings.drift)
         self.store.add_rows(1)
         self.store.make_room(self.tail_words)
         self._write_settings()
@@ -118,7 +119,8 @@ class Core:
                 details and p_values,
             )
             if alarmed != NOBODY:
-                alarms.append((done - 1, self.alarm_of(alarmed)))
+                if alarm := self.alarms.fetch(self.keys[alarmed], alarmed):
+                    alarms.append((done - 1, alarm))
             elif done == len(plan):
                 break
             else:
@@ -126,12 +128,6 @@ class Core:
         in_order = self._level_places == sorted(self._level_places)
         lower, upper = bounds if in_order else bounds[:, :, self._level_places]
         return Shown(lower, upper, shown, alarms)
-
-    def alarm_of(self, row: int) -> Alarm:
-        """The alarm that a key has just raised."""
-        with self.store.lock:
-            alarm = self.store.column("drift", "monitor", "alarm")[row]
-            return Alarm.from_record(self.keys[row], alarm)
 
     def window_weight(self, row: int, ticket: Any) -> float:
         """The weight that a ticket's score would have in its key's window now."""
@@ -158,6 +154,7 @@ class Core:
 
     def export(self, rows: Ints | None = None) -> dict[str, Any]:
         """The shared state, with that of the keys in `rows`: all of them by default."""
+        self.alarms.require_saveable()
         with self.store.lock:
             rows = np.arange(1, len(self.keys)) if rows is None else rows
             judged = self.store.heap[_JUDGED].view(np.int64)
@@ -210,7 +207,7 @@ class Core:
         remembers_serials = settings.on_drift in ("reweight", "reset")
         last_entry_word = window.SERIAL if remembers_serials else window.SCORE
         shared: dict[str, Any] = {
-            "fingerprint": zlib.crc32(msgspec.msgpack.encode(settings)),
+            "fingerprint": zlib.crc32(msgspec.msgpack.encode(settings, enc_hook=repr)),
             "levels": len(self.levels),
             "first_level": self._level_places[0],
             "tails_per_level": len(settings.tails) // len(self.levels),

@@ -105,7 +105,7 @@ def entries_for(method: ModuleType, detector: ModuleType | None) -> Entries:
         if not has_room(heap):
             return NO_ROOM
         step.learn(method, heap, keys, row, buffer, 0, label)
-        return ALARMED if watch(detector, method, heap, keys[row], ticket) else DONE
+        return ALARMED if watch(detector, method, heap, keys[row], buffer, 0) else DONE
 
     def run(
         heap: Floats,
@@ -136,7 +136,7 @@ def entries_for(method: ModuleType, detector: ModuleType | None) -> Entries:
                     sign = record(heap, state.FIRST_TAILS_AT, method.TAIL).sign
                     shown[out].p_value = _smoothed_p_value(heap, key, ticket, sign, labels[row])
                 step.learn(method, heap, keys, ticket.row, tickets, at, labels[row])
-                if watch(detector, method, heap, keys[ticket.row], ticket):
+                if watch(detector, method, heap, keys[ticket.row], tickets, at):
                     alarmed = ticket.row
             if out >= 0:
                 _show(heap, tickets, at, bounds, shown, out)

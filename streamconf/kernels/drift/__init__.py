@@ -8,4 +8,5 @@ A label's error passes through `reorder` to a detector, and an alarm leads to `r
         what changed and when.
 
 Its memory is `monitor.block`, of which `monitor.size` counts the scores. A size of 0 restarts it.
+The block grows to `BLOCK_WORDS` at most.
 """

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from streamconf.kernels.drift.records import Event
 from streamconf.kernels.jit import inlined, kernel
 from streamconf.kernels.views import Floats, Record
 
@@ -32,9 +33,9 @@ def sound(monitor: Record, tuning: Record, serial: int, time: float) -> None:
 
 @inlined
 def observe(
-    detector: Any, heap: Floats, monitor: Record, tuning: Record, seed: int, event: Any
+    detector: Any, heap: Floats, monitor: Record, tuning: Record, seed: int, event: Event
 ) -> bool:
-    """Show the detector one (serial, time, score), and say whether that raised an alarm."""
+    """Show the detector one event, and say whether that raised an alarm."""
     serial, time, score = event
     detector.weigh(heap, monitor, tuning, seed, serial, time, score)
     monitor.seen += 1

@@ -15,6 +15,7 @@ from streamconf.kernels.views import FLOAT, Floats, Record, span
 
 REFERENCE, BATCH = 200, 100
 _BOTH = REFERENCE + BATCH
+BLOCK_WORDS = 2 * _BOTH
 
 
 @inlined
@@ -58,8 +59,8 @@ def _insert(heap: Floats, start: int, size: int, score: float) -> None:
 def weigh(
     heap: Floats, monitor: Record, tuning: Record, seed: int, serial: int, time: float, score: float
 ) -> None:
-    if monitor.block.size < 2 * _BOTH:
-        bag.grow(heap, monitor.block, 2 * _BOTH)
+    if monitor.block.size < BLOCK_WORDS:
+        bag.grow(heap, monitor.block, BLOCK_WORDS)
     size = max(min(monitor.size, _BOTH - 1), 0)
     if size == 0:
         monitor.evidence = 0.0

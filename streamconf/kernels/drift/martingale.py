@@ -16,7 +16,17 @@ from streamconf.kernels.drift import bag
 from streamconf.kernels.drift.records import BIASED_HIGH, BIASED_LOW, GROWING, SHRINKING
 from streamconf.kernels.jit import inlined, kernel
 from streamconf.kernels.leaves import count_below, count_up_to
-from streamconf.kernels.views import FLOAT, Floats, Record, choose, layout, record, span, words
+from streamconf.kernels.views import (
+    FLOAT,
+    WORD,
+    Floats,
+    Record,
+    choose,
+    layout,
+    record,
+    span,
+    words,
+)
 
 BAG_SIZE = 255
 _BINS = BAG_SIZE + 1
@@ -53,6 +63,8 @@ BET = layout(
     since_serial=int,  # where the CUSUM last started again from 1
     since_time=float,
 )
+_BAG_AT = _COUNT * BET.itemsize // WORD
+BLOCK_WORDS = _BAG_AT + BAG_SIZE
 
 
 @inlined
@@ -91,12 +103,11 @@ def _name_suspect(heap: Floats, monitor: Record) -> None:
 def weigh(
     heap: Floats, monitor: Record, tuning: Record, seed: int, serial: int, time: float, score: float
 ) -> None:
-    bag_at = _COUNT * words(BET)
-    size = max(min(monitor.size, BAG_SIZE, monitor.block.size - bag_at), 0)
-    if size < BAG_SIZE and monitor.block.size <= bag_at + size:
-        bag.grow(heap, monitor.block, bag_at + min(2 * size + 15, BAG_SIZE))
+    size = max(min(monitor.size, BAG_SIZE, monitor.block.size - _BAG_AT), 0)
+    if size < BAG_SIZE and monitor.block.size <= _BAG_AT + size:
+        bag.grow(heap, monitor.block, _BAG_AT + min(max(16, size * 3 // 2), BAG_SIZE))
     draws = chance.uniform(seed, 2 * monitor.seen), chance.uniform(seed, 2 * monitor.seen + 1)
-    rank = smoothed_rank(heap, monitor.block.start + bag_at, size, BAG_SIZE, score, draws)
+    rank = smoothed_rank(heap, monitor.block.start + _BAG_AT, size, BAG_SIZE, score, draws)
     monitor.size = min(size + 1, BAG_SIZE)
 
     place, cusums, roberts = min(int(rank * _BINS), _BINS - 1), 0.0, 0.0

@@ -3,8 +3,11 @@
 from streamconf.kernels.heap import BLOCK
 from streamconf.kernels.views import layout
 
+Event = tuple[int, float, float]  # a prediction's serial, time and score
+
 GROWING, SHRINKING, BIASED_HIGH, BIASED_LOW, UNKNOWN = range(5)
 REWEIGHT, RESET, REPORT = range(3)
+NOTHING, ERRORS, MISSES = range(3)
 
 TUNING = layout(
     run_length=float,
@@ -12,6 +15,7 @@ TUNING = layout(
     spacing=float,
     max_held=int,
     response=int,
+    relays=int,  # what waits in the queue for a detector in Python
 )
 
 CHANGE = layout(

@@ -6,6 +6,7 @@ have come, or until the key has issued more predictions than such waits have lat
 No prediction is issued during a batch of labels, so a batch is never cut short.
 """
 
+from streamconf.kernels.drift.records import Event
 from streamconf.kernels.heap import enlarge
 from streamconf.kernels.jit import inlined, kernel
 from streamconf.kernels.views import Floats, Record, layout, move, record, words
@@ -33,9 +34,13 @@ def _size(queue: Record) -> int:
 
 
 @inlined
+def fade(queue: Record) -> None:
+    queue.patience = queue.patience * _FADING if queue.patience > 0.5 else 0.0
+
+
+@inlined
 def passes(queue: Record, serial: int) -> bool:
     """Whether a label may go straight to the detector, in which case it has had its turn."""
-    queue.patience = queue.patience * _FADING if queue.patience > 0.5 else 0.0
     if serial != queue.next or queue.size != 0:
         return False
     queue.next, queue.newest = serial + 1, serial
@@ -59,10 +64,9 @@ def _remove_first(heap: Floats, queue: Record) -> None:
 
 
 @kernel
-def hold(
-    heap: Floats, queue: Record, limit: int, issued: int, serial: int, time: float, score: float
-) -> None:
+def hold(heap: Floats, queue: Record, limit: int, issued: int, event: Event) -> None:
     """Keep a label until its turn, unless that has passed. `issued` counts the predictions."""
+    serial, time, score = event
     lateness, size = queue.newest - serial, _size(queue)
     queue.newest = max(queue.newest, serial)
     if serial < queue.next:
@@ -105,7 +109,7 @@ def is_due(heap: Floats, queue: Record, issued: int) -> bool:
 
 
 @inlined
-def release(heap: Floats, queue: Record) -> tuple[int, float, float]:
+def release(heap: Floats, queue: Record) -> Event:
     """The serial, time and score of the label that is due."""
     first = _held(heap, queue, 0)
     event = first.serial, first.time, first.score

@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
-from streamconf.kernels import scores
+from streamconf.kernels import scores, step
 from streamconf.kernels.drift import alarm, recalibrate, reorder
+from streamconf.kernels.drift.records import MISSES
 from streamconf.kernels.jit import inlined, kernel
-from streamconf.kernels.state import settings_of
-from streamconf.kernels.views import Floats, Record
+from streamconf.kernels.state import TICKET, settings_of
+from streamconf.kernels.views import Floats, Record, record
 
 
 @inlined
@@ -23,13 +24,21 @@ def error_of(ticket: Record) -> float:
 
 
 @kernel
-def _watch(detector: Any, method: Any, heap: Floats, key: Record, ticket: Record) -> bool:
-    tuning, monitor, queue = settings_of(heap).drift, key.drift.monitor, key.drift.queue
-    event = ticket.serial, ticket.given.time, error_of(ticket)
-    in_turn = reorder.passes(queue, ticket.serial)
+def _watch(detector: Any, method: Any, heap: Floats, key: Record, tickets: Floats, at: int) -> bool:
+    settings, ticket = settings_of(heap), record(tickets, at, TICKET)
+    tuning, monitor, queue = settings.drift, key.drift.monitor, key.drift.queue
+    value = error_of(ticket)
+    if tuning.relays == MISSES:
+        interval = step.interval_of(settings, tickets, at, settings.first_level)
+        value = 0.0 if interval.lower <= ticket.label <= interval.upper else 1.0
+    event = ticket.serial, ticket.given.time, value
+    reorder.fade(queue)
+    in_turn = not tuning.relays and reorder.passes(queue, ticket.serial)
     if not in_turn:
-        reorder.hold(heap, queue, tuning.max_held, key.issued, event[0], event[1], event[2])
+        reorder.hold(heap, queue, tuning.max_held, key.issued, event)
     while in_turn or reorder.is_due(heap, queue, key.issued):
+        if tuning.relays:
+            return True
         if not in_turn:
             event = reorder.release(heap, queue)
         in_turn = False
@@ -41,8 +50,11 @@ def _watch(detector: Any, method: Any, heap: Floats, key: Record, ticket: Record
 
 
 @inlined
-def watch(detector: Any, method: Any, heap: Floats, key: Record, ticket: Record) -> bool:
-    """Follows `learn`, and says whether the key has an alarm. With no detector, compiles to no."""
+def watch(detector: Any, method: Any, heap: Floats, key: Record, tickets: Floats, at: int) -> bool:
+    """Follows `learn`, and says whether the key has an alarm, or values for a plug-in detector.
+
+    With no detector, nothing more is compiled.
+    """
     if detector is None:
         return False
-    return _watch(detector, method, heap, key, ticket)
+    return _watch(detector, method, heap, key, tickets, at)

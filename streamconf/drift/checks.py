@@ -1,0 +1,35 @@
+"""What the arguments of the laws and bounds must be like."""
+
+import numbers
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from streamconf.errors import InputError, SettingError
+from streamconf.kernels.views import Floats
+
+
+def checked_count(name: str, value: object, least: int = 1, most: int = 10**15) -> int:
+    """A float that is whole, such as 1e5, counts too."""
+    number = float(value) if isinstance(value, numbers.Real) else np.nan
+    if isinstance(value, bool) or not (least <= number <= most and number.is_integer()):
+        raise SettingError(f"{name} must be a whole number, {least} to {most:,}; got {value!r:.80}")
+    return int(number)
+
+
+def checked_share(name: str, value: object) -> float:
+    if not (isinstance(value, numbers.Real) and 0 < float(value) < 1):
+        raise SettingError(f"{name} must lie strictly between 0 and 1; got {value!r:.80}")
+    return float(value)
+
+
+def checked_scores(name: str, scores: ArrayLike, least: int = 1) -> Floats:
+    try:
+        column = np.array(scores, np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must hold numbers: {error}") from None
+    if column.ndim != 1 or len(column) < least:
+        raise InputError(f"{name} must be one column of numbers, but has the shape {column.shape}")
+    if (missing := np.isnan(column)).any():
+        raise InputError(f"{name} must hold numbers; row {missing.argmax()} is NaN")
+    return column
