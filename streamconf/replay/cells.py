@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+from streamconf.engine.config.replay import ReadOptions
 from streamconf.kernels.state import LARGEST_VALUE, LARGEST_WEIGHT
 from streamconf.replay.columns import Column, Kind
 from streamconf.replay.database import Database
 from streamconf.replay.numbers import NumberStyle, blank_sql, is_mostly_numbers
-from streamconf.replay.options import ReadOptions
 from streamconf.replay.sources import Source
 from streamconf.replay.times import DateStyle, epoch_sql, infer_time_unit
 
@@ -94,7 +94,7 @@ class Spelling:
             padded = f"prefix({text}, ' ') OR suffix({text}, ' ')"  # trimming every cell is slow
             value = f"CASE WHEN {padded} THEN trim({text}) ELSE coalesce({text}, '') END"
             if cell.column.may_be_blank and cell.column.kind is not Kind.VERBATIM:
-                return f"CASE WHEN {blank_sql(text)} THEN '' ELSE {value} END"
+                return f"CASE WHEN {blank_sql(text, is_text=True)} THEN '' ELSE {value} END"
             return value
         is_time = cell.column.kind is Kind.TIME
         value = self._time_sql(cell) if is_time else _number_sql(cell, self.numbers)
@@ -139,4 +139,4 @@ def _settle_feature(database: Database, rows: str, cell: _Cell) -> _Cell:
     # A column that is empty so far counts as numbers: text further down then fails, and so
     # brings on a look at the whole file.
     is_text = is_mostly_numbers(database, rows, f"{cell.name}::VARCHAR") is False
-    return replace(cell, column=replace(cell.column, kind=Kind.TEXT if is_text else Kind.NUMBER))
+    return replace(cell, column=replace(cell.column, kind=Kind.CODED if is_text else Kind.NUMBER))

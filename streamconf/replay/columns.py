@@ -23,7 +23,7 @@ class Kind(enum.Enum):
     TIME = "a date or an epoch time"
     TEXT = "text"
     CODED = "a name"  # text with many repeats, read as codes into a vocabulary
-    FEATURE = "a number or a category"  # becomes NUMBER or TEXT, by what most of its cells hold
+    FEATURE = "a number or a category"  # becomes NUMBER or CODED, by what most of its cells hold
     VERBATIM = "a cell"  # text to copy to the output, in which NA stays NA
 
     @property

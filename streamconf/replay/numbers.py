@@ -8,16 +8,17 @@ from streamconf.replay.database import Database, literal
 
 __all__ = ["NumberStyle", "blank_sql", "is_mostly_numbers"]
 
-_BLANKS = "'', 'na', 'n/a', '#n/a', '<na>', 'nan', 'nat', 'null', 'none', '\\n'"
+_BLANKS = "'', 'na', 'n/a', '#n/a', '<na>', 'nan', 'nat', 'null', '\\n'"
 _SPACES = r"[ '\x{2019}\x{a0}\x{202f}\x{2009}]"
 _OTHER_MARK = {".": ",", ",": "."}
 # 1,234 and 1.234 are each a thousand times larger in one country than in another.
 _AMBIGUOUS = r"\s*[-+\x{2212}]?[1-9]\d{0,2}[.,]\d{3}\s*"
 
 
-def blank_sql(cell: str) -> str:
+def blank_sql(cell: str, is_text: bool = False) -> str:
     """Whether a text cell is empty or one of the usual words for "no value"."""
-    return f"({cell} IS NULL OR lower(trim({cell})) IN ({_BLANKS}))"
+    blanks = _BLANKS if is_text else f"{_BLANKS}, 'none'"  # "none" is a fair name for a class
+    return f"({cell} IS NULL OR lower(trim({cell})) IN ({blanks}))"
 
 
 def _matches(cell: str, pattern: str) -> str:

@@ -13,27 +13,29 @@ from typing import Any
 
 import duckdb
 import numpy as np
+from numpy.typing import NDArray
 
+from streamconf.engine.config.replay import ReadOptions
 from streamconf.errors import InputError, SettingError
 from streamconf.replay.cells import Spelling, allowed_sql
 from streamconf.replay.columns import Column, Kind, match_columns
 from streamconf.replay.database import Database, connect, literal, reserve_memory
 from streamconf.replay.delimited import Delimited
-from streamconf.replay.options import ReadOptions
 from streamconf.replay.rows import Rows
 from streamconf.replay.sources import JsonLines, Parquet, Source, not_text, unpack
 from streamconf.replay.totals import flag_totals
 
-__all__ = ["Column", "Kind", "ReadOptions", "Rows", "Skipped", "Table", "read_table"]
+__all__ = ["BATCH_ROWS", "Column", "Kind", "ReadOptions", "Rows", "Skipped", "Table", "read_table"]
 
 BATCH_ROWS = 61_440  # half of a DuckDB row group
 SAMPLE_ROWS = 500
+_REFUSED = "refused by the engine"
 
 Wanted = Sequence[Column]
 MoreColumns = Callable[[Sequence[str]], Wanted]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Skipped:
     """Rows that were left out for one reason, and the first of them."""
 
@@ -146,6 +148,13 @@ class Table:
             rows = Rows(zip(values, map(np.asarray, fetched.values()), strict=True))
             if rows.size:
                 yield rows
+
+    def discard(self, positions: NDArray[np.int64], why: str) -> None:
+        """Skip rows that were read well but refused later. `why` is about the first of them."""
+        self.database.execute("DELETE FROM input WHERE position IN ?", [positions.tolist()])
+        if not self.skipped or self.skipped[-1].reason != _REFUSED:
+            self.skipped.append(Skipped(_REFUSED, 0, f"{self.locate(int(positions[0]))}: {why}"))
+        self.skipped[-1].rows += len(positions)
 
     def sql_name(self, name: str) -> str:
         """What a column is called in the table `input`."""

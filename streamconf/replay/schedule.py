@@ -57,7 +57,7 @@ class LabelSchedule:
         self.rows_seen += rows.size
         if "time" in rows:
             self.last_time = float(rows["time"][-1])
-        own = np.flatnonzero(_has_value(rows["y"]))
+        own = np.flatnonzero(_has_value(rows["y"]) if "y" in rows else [])
         new = Rows({name: rows[name][own] for name in self._carry}, row=first + own)
         if self.delay is None:
             issued, stated = rows["time"][own], rows["label_time"][own]

@@ -1,0 +1,111 @@
+"""`streamconf replay`."""
+
+import contextlib
+import itertools
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+from streamconf.cli import file_options
+from streamconf.engine.snapshots import require_saveable
+from streamconf.errors import SettingError
+from streamconf.replay.display import describe
+from streamconf.replay.driver import Observer, Replay
+from streamconf.replay.fields import read_file
+from streamconf.replay.output import Output
+from streamconf.replay.progress import ProgressBar, compile_notice
+from streamconf.storage.files import replacing
+
+
+def _option(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=panel, metavar=metavar)
+
+
+def replay(
+    file: file_options.File,
+    config: Annotated[Path | None, typer.Option(help="A TOML config, as for serve.")] = None,
+    confidence_level: Annotated[
+        list[float] | None, typer.Option(help="Such as 0.9; repeat it for several levels.")
+    ] = None,
+    method: Annotated[str | None, typer.Option(help="auto, split, aci, pid, ...")] = None,
+    delay: file_options.Delay = None,
+    partitions: Annotated[
+        int | None, typer.Option(help="Spread the keys as a Kafka topic of this size would.")
+    ] = None,
+    out: Annotated[Path | None, _option("Results", "Write each row's interval as CSV.")] = None,
+    keep: Annotated[
+        list[str] | None,
+        _option("Results", "Copy an input column to --out; may be repeated.", metavar="COLUMN"),
+    ] = None,
+    as_json: Annotated[bool, _option("Results", "Print the summary as JSON.", "--json")] = False,
+    save_state: Annotated[
+        Path | None, _option("State", "Save all that was learnt, for --resume or serve.")
+    ] = None,
+    resume: Annotated[Path | None, _option("State", "Carry on from saved state.")] = None,
+    fresh_learner: Annotated[
+        bool, _option("State", "Resume the calibration with a new learner.", "--fresh-learner")
+    ] = False,
+    skip_bad_rows: file_options.SkipBadRows = False,
+    decimal: file_options.Decimal = None,
+    date_order: file_options.DateOrder = None,
+    time_unit: file_options.TimeUnit = None,
+    time_zone: file_options.TimeZone = None,
+    encoding: file_options.Encoding = None,
+) -> None:
+    """Backtest on a file: give each prediction its interval, and judge it when its label comes."""
+    settings = file_options.config_with(
+        config,
+        delay=delay,
+        partitions=partitions,
+        keep=tuple(keep) if keep else None,
+        skip_bad_rows=skip_bad_rows,
+        decimal=decimal,
+        date_order=date_order,
+        time_unit=time_unit,
+        time_zone=time_zone,
+        encoding=encoding,
+    )
+    if confidence_level:
+        settings.calibration.confidence_level = tuple(confidence_level)
+    if method:
+        settings.calibration.method = method
+    settings.calibration.resolved()
+    if save_state:
+        require_saveable(settings)
+    _require_distinct(
+        {"the input": file, "--config": config, "--resume": resume},
+        {"--out": out, "--save-state": save_state},
+    )
+
+    with contextlib.ExitStack() as stack:
+        # Files are claimed before the work, and take their places only if all of it succeeds.
+        state_draft = save_state and stack.enter_context(replacing(save_state))
+        observers: list[Observer] = []
+        if out:
+            observers.append(Output(stack.enter_context(replacing(out)), settings.replay.keep))
+        if sys.stderr.isatty():
+            observers.insert(0, stack.enter_context(contextlib.closing(ProgressBar(file))))
+        stack.enter_context(compile_notice())
+        extra = [column for observer in observers for column in observer.columns]
+        table = stack.enter_context(read_file(file, settings, extra))
+        run = Replay(table, settings, observers, resume, fresh_learner)
+        summary = run.run(keep_state=bool(state_draft))
+        if state_draft:
+            state_draft.write_bytes(run.state)
+
+    if as_json:
+        print(msgspec.json.format(msgspec.json.encode(summary).decode()))
+    else:
+        print(describe(summary, run.task.counters))
+
+
+def _require_distinct(read: dict[str, Path | None], written: dict[str, Path | None]) -> None:
+    pairs = [*itertools.product(read.items(), written.items())]
+    for (first, a), (second, b) in pairs + [*itertools.combinations(written.items(), 2)]:
+        if a is None or b is None or (first, second) == ("--resume", "--save-state"):
+            continue
+        if a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve():
+            raise SettingError(f"{second} would overwrite {first}, {a}; choose another name")
