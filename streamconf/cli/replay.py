@@ -103,9 +103,9 @@ def replay(
 
 
 def _require_distinct(read: dict[str, Path | None], written: dict[str, Path | None]) -> None:
-    pairs = [*itertools.product(read.items(), written.items())]
-    for (first, a), (second, b) in pairs + [*itertools.combinations(written.items(), 2)]:
-        if a is None or b is None or (first, second) == ("--resume", "--save-state"):
+    for (first, a), (second, b) in itertools.combinations((read | written).items(), 2):
+        may_be_same = second in read or (first, second) == ("--resume", "--save-state")
+        if a is None or b is None or may_be_same:
             continue
         if a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve():
             raise SettingError(f"{second} would overwrite {first}, {a}; choose another name")

@@ -114,7 +114,7 @@ def _notes(summary: Summary, descriptions: dict[str, str]) -> Iterator[str]:
         *((s.rows, f"rows skipped: {s.reason}, as in {s.example}") for s in summary.skipped),
     ]
     width = len(f"{max(count for count, _ in notes):,}")
-    yield from (f"{count:>{width},} {what}" for count, what in notes if count)
+    yield from (f"{count:>{width},}  {what}" for count, what in notes if count)
     if summary.reordered:
         yield "The rows were not in time order, and were replayed by time."
     if "horizon" in summary.columns and summary.labels_revealed == "at once":

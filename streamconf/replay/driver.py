@@ -141,7 +141,7 @@ class Replay:
         scorer, table, series = self._scorer, self.table, self.partitions.series
         return Summary(
             task=self.config.task,
-            method=self.config.calibration.chosen_method.__struct_config__.tag,
+            method=self.config.calibration.chosen_method.name,
             size_name=self.task.size_name,
             columns={name: column.header for name, column in table.columns.items()},
             labels_revealed=self._feed.labels_revealed,

@@ -127,7 +127,7 @@ class Scorer:
         return summaries
 
     def worst_keys(self, series: list[Series]) -> list[KeySummary]:
-        """Those short of the target by the most standard errors, so that few labels weigh little."""
+        """Those most standard errors short of the target, so that few labels weigh little."""
         if not self._levels or len(series) < 2:
             return []
         totals = self._tally.by_series[:, 0]
