@@ -1,4 +1,4 @@
-"""The conformal libraries on PyPI behind one face: calibrate on a past, then step through events."""
+"""The conformal libraries on PyPI behind one face: calibrate on a past, then step on."""
 
 import contextlib
 import functools
