@@ -111,7 +111,7 @@ class Core:
             done, alarmed = self.entries.run(
                 store.heap,
                 store.keys,
-                tickets,
+                tickets.reshape(-1),
                 plan,
                 done,
                 tuple(columns),

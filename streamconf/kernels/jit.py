@@ -12,22 +12,25 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+
+from streamconf.kernels.linking import register
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 BOUNDS_CHECKED = bool(numba.config.BOUNDSCHECK)
-_OPTIONS = {"_nrt": BOUNDS_CHECKED, "error_model": "numpy", "no_cfunc_wrapper": True}
+_COUNTS_REFERENCES = BOUNDS_CHECKED  # a checked view is a slice, which needs them
 
 
 def kernel(function: Function) -> Function:
     """Let other kernels call `function`."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    register(function, nrt=_COUNTS_REFERENCES, error_model="numpy")
+    return function
 
 
 def inlined(function: Function) -> Function:
     """A kernel on the hot path, which is merged into its callers."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    register(function, nrt=_COUNTS_REFERENCES, error_model="numpy", forceinline=True)
+    return function
 
 
 def entry(function: Function, variant: str = "") -> Function:
@@ -37,7 +40,8 @@ def entry(function: Function, variant: str = "") -> Function:
     the function, so a digest of every kernel in that name rules out stale code.
     """
     function.__qualname__ = f"{function.__name__}_{variant}_{_source_digest()}"
-    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    options = {"_nrt": _COUNTS_REFERENCES, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(cache=True, **options)(function))
 
 
 def unchecked(function: Function, *example: object) -> Function:

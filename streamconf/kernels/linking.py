@@ -1,0 +1,66 @@
+"""Makes a Python function callable from kernels, as LLVM code that only its entry point finishes.
+
+numba's `register_jitable` optimizes every function, and makes machine code for it, and then does
+both again in each caller. Kernels are many small functions, so that doubles the time to compile.
+"""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+from numba import types
+from numba.core import codegen, compiler
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
+
+
+class _UnfinishedLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def _named_for(function: Callable[..., Any], argument_types: tuple[Any, ...]) -> FunctionType:
+    """A copy whose symbol no other variant shares.
+
+    numba names a record type by a counter, so two cached entry points from different processes
+    could each bring different code under one symbol.
+    """
+    named = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    digest = hashlib.sha256(str(argument_types).encode()).hexdigest()[:16]
+    named.__qualname__ = f"{function.__name__}_{digest}"
+    return named
+
+
+def register(function: Callable[..., Any], **options: object) -> None:
+    """`options` are numba's compiler flags. Kernels take every argument by position."""
+
+    @functools.cache
+    def compiled(argument_types: tuple[Any, ...]) -> Any:
+        flags = compiler.Flags()
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        for name, value in options.items():
+            setattr(flags, name, value)
+        contexts = cpu_target.typing_context, cpu_target.target_context
+        library = _UnfinishedLibrary(cpu_target.target_context.codegen(), function.__name__)
+        named = _named_for(function, argument_types)
+        return compiler.compile_extra(*contexts, named, argument_types, None, flags, {}, library)
+
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        key = staticmethod(function)
+
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            return None if keywords else compiled(tuple(map(types.unliteral, arguments))).signature
+
+    infer_global(function, types.Function(Typing))
+
+    @lower_builtin(function, types.VarArg(types.Any))  # type: ignore[untyped-decorator]
+    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result = compiled(tuple(signature.args))
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, signature, arguments)
