@@ -54,7 +54,7 @@ def _shared_shocks(random: Generator, rows: int) -> Floats:
     period = np.arange(rows) // _SHOCKED_KEYS
     shocks = random.normal(0, 5, period[-1] + 1) * (random.random(period[-1] + 1) < 0.1)
     sizes = random.lognormal(0, 1, _SHOCKED_KEYS)
-    return np.resize(sizes, rows) * random.normal(shocks[period], 1)
+    return np.asarray(np.resize(sizes, rows) * random.normal(shocks[period], 1))
 
 
 SCENARIOS: dict[str, Errors] = {
