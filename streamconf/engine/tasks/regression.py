@@ -13,6 +13,7 @@ from streamconf.calibration.keys import Key
 from streamconf.engine.config import Config
 from streamconf.engine.events import Events, Features
 from streamconf.engine.models import REGRESSORS
+from streamconf.engine.readings import readings_of
 from streamconf.engine.results import Answers
 from streamconf.engine.tasks.base import Done, Needs, Task, Work
 from streamconf.engine.tasks.intervals import interval_columns, interval_verdicts
@@ -78,7 +79,7 @@ class Regression(Task):
         )
 
     def gauges(self, series: Ints) -> dict[str, Floats]:
-        return {"effective_size": self._core.effective_sizes(series + _FIRST_ROW)}
+        return readings_of(self._core, series + _FIRST_ROW)
 
     def export(self, series: Ints, slots: Ints) -> dict[str, Any]:
         tickets = self._tickets[slots]
