@@ -50,7 +50,10 @@ def create_topics(
     return list(missing)
 
 
-def count_partitions(cluster: Cluster, settings: KafkaSettings) -> dict[str, int]:
+def count_partitions(
+    cluster: Cluster, settings: KafkaSettings, owner: Owner | None = None
+) -> dict[str, int]:
+    """Of every topic, checked against each other and against what `owner` started with."""
     counts = cluster.partition_counts(settings.topics)
     if missing := [topic for topic in settings.topics if topic not in counts]:
         raise SettingError(
@@ -62,24 +65,26 @@ def count_partitions(cluster: Cluster, settings: KafkaSettings) -> dict[str, int
             f"the inputs and the state need equal partition counts, but {found}. Adding "
             "partitions moves keys away from their calibration: see docs/kafka.md"
         )
+    if owner:
+        Owner(owner.group, owner.topics, counts[settings.input_topic]).require(owner)
     return counts
 
 
 def check_layout(cluster: Cluster, settings: KafkaSettings) -> Layout:
     counts = count_partitions(cluster, settings)
-    state = cluster.topic_settings(settings.state_topic)
+    written = {topic: cluster.topic_settings(topic) for topic in settings.written_topics}
+    state = written[settings.state_topic]
     for name, needed in _STATE_MUST_HAVE.items():
         if state[name] != needed:
             raise SettingError(
                 f"topic {settings.state_topic} has {name}={state[name]}, which would lose state: "
                 f"set it to {needed}"
             )
-    if int(state["max.message.bytes"]) < CHUNK_BYTES + FRAMING_BYTES:
-        raise SettingError(
-            f"topic {settings.state_topic} needs max.message.bytes of at least "
-            f"{CHUNK_BYTES + FRAMING_BYTES}"
-        )
-    largest = int(cluster.topic_settings(settings.dead_letter_topic)["max.message.bytes"])
+    limits = {topic: int(found["max.message.bytes"]) for topic, found in written.items()}
+    for topic, limit in limits.items():
+        if limit < (needed_bytes := CHUNK_BYTES + FRAMING_BYTES):
+            raise SettingError(f"topic {topic} needs max.message.bytes of at least {needed_bytes}")
+    largest = limits[settings.dead_letter_topic]
     owner = Owner(settings.group, tuple(settings.input_topics), counts[settings.input_topic])
     return Layout(owner, counts, min(largest, MAX_REQUEST_BYTES) - FRAMING_BYTES)
 

@@ -85,7 +85,7 @@ def unpack(chunks: list[bytes]) -> bytes:
 
 @dataclass
 class StateLog:
-    """Where a partition's log stands. Feed it the stored records, then ask it for new ones."""
+    """Where a partition's log stands. It makes the records that come next."""
 
     owner: Owner
     min_journal_bytes: int
@@ -93,16 +93,25 @@ class StateLog:
     """Of the last entry, or None until a whole snapshot is stored."""
     snapshot_bytes: int = 0
     journal_bytes: int = 0
+    stale: bool = False
+    """Asks for a snapshot, however short the journal."""
     _unwritten: deque[Record] = field(default_factory=deque)
 
     @property
     def snapshot_due(self) -> bool:
         outgrown = self.journal_bytes > max(self.snapshot_bytes, self.min_journal_bytes)
-        return not self._unwritten and (outgrown or self.sequence is None)
+        return not self._unwritten and (outgrown or self.stale or self.sequence is None)
 
     @property
     def writing_snapshot(self) -> bool:
         return bool(self._unwritten)
+
+    def resume(self, reader: "LogReader") -> None:
+        assert reader.snapshot
+        journal = reader.journal()
+        self.sequence = reader.snapshot.sequence + len(journal)
+        self.snapshot_bytes = reader.snapshot.size
+        self.journal_bytes = sum(entry.size for entry in journal)
 
     def journal(self, entry: bytes) -> list[Record]:
         assert self.sequence is not None
@@ -114,7 +123,7 @@ class StateLog:
     def begin_snapshot(self, snapshot: bytes) -> None:
         self._unwritten = deque(self._pack("snapshot", snapshot))
         self.snapshot_bytes = sum(len(value) for _, value in self._unwritten)
-        self.journal_bytes = 0
+        self.journal_bytes, self.stale = 0, False
 
     def continue_snapshot(self) -> list[Record]:
         count = min(len(self._unwritten), SNAPSHOT_CHUNKS_PER_COMMIT)
@@ -155,10 +164,12 @@ class LogReader:
         self._partial: dict[Kind, Entry] = {}
         self._journal: list[Entry] = []
         self.snapshot: Entry | None = None
+        self.last_offset = 0
 
     def add(self, offset: int, key: bytes | None, value: bytes | None) -> None:
         header = read_key(key)
         self._owner.require(header.owner)
+        self.last_offset = offset
         if header.chunk == 0:  # This also drops a snapshot whose writer died halfway.
             self._partial[header.kind] = Entry(header.sequence, offset)
         entry = self._partial.get(header.kind)

@@ -4,6 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Generator, Iterator
+from typing import TypeVar
 
 from streamconf.engine.config.kafka import KafkaSettings
 from streamconf.errors import StreamconfError
@@ -12,21 +13,33 @@ from streamconf.kafka.cluster import Cluster
 from streamconf.kafka.logs import log
 from streamconf.kafka.state_log import LogReader, Owner, read_key
 
+T = TypeVar("T")
+
 POLL_SECONDS = 0.02
 LONG_WAIT_SECONDS = 2.0
 
 StoredRecord = tuple[int, bytes | None, bytes | None]
 
 
+def completed(steps: Generator[None, None, T]) -> T:
+    """For a caller that has nothing to do between a reader's steps."""
+    try:
+        while True:
+            next(steps)
+    except StopIteration as end:
+        result: T = end.value
+        return result
+
+
 class Store:
     """Its readers are generators that yield often, so that their caller can stay in the group."""
 
     def __init__(self, cluster: Cluster, settings: KafkaSettings, owner: Owner) -> None:
-        self._cluster, self._topic, self._owner = cluster, settings.state_topic, owner
+        self._cluster, self._topic, self.owner = cluster, settings.state_topic, owner
         self._consumer = client_classes(settings)[0](settings, join_group=False)
 
     def read(self, partition: int) -> Generator[None, None, LogReader]:
-        reader = LogReader(self._owner)
+        reader = LogReader(self.owner)
         for records in self._records(partition, self._cluster.span((self._topic, partition))):
             for record in records:
                 reader.add(*record)
@@ -49,8 +62,16 @@ class Store:
         """Refuse another deployment's log before any partition, even an empty one, is written."""
         for records in self._records(0, self._cluster.span((self._topic, 0))):
             if records:
-                self._owner.require(read_key(records[0][1]).owner)
+                self.owner.require(read_key(records[0][1]).owner)
                 return
+
+    def starting_offsets(self, partition: int) -> dict[str, int]:
+        """For a partition with no state: the group's, if it has any, or else the oldest."""
+        places = [(topic, partition) for topic in self.owner.topics]
+        if committed := self._cluster.group_offsets(places):
+            message = "the group has offsets but no state: going on from them, uncalibrated"
+            log(logging.WARNING, "no_state", message, partition=partition)
+        return {at[0]: committed.get(at, self._cluster.span(at).start) for at in places}
 
     def _records(self, partition: int, span: range) -> Iterator[list[StoredRecord]]:
         """Ends on position, since markers take offsets, and so waits out an open transaction."""

@@ -30,6 +30,7 @@ class KafkaSettings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     dead_letter_topic: str = ""
     state_topic: str = ""
     pass_through: tuple[str, ...] = ()
+    type_field: str = "type"
 
     tls: bool | None = None
     ca_file: str | None = None
@@ -44,8 +45,6 @@ class KafkaSettings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     min_journal_bytes: Annotated[int, Meta(ge=1)] = 8 << 20
 
     max_message_bytes: Annotated[int, Meta(ge=1, le=512 << 10)] = 256 << 10
-    max_key_length: Annotated[int, Meta(ge=1)] = 1024
-    max_features: Annotated[int, Meta(ge=1)] = 10_000
 
     def __post_init__(self) -> None:
         self.input_topic = self.input_topic or f"{self.group}-events"
@@ -72,6 +71,10 @@ class KafkaSettings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         return [self.input_topic, self.label_topic] if self.label_topic else [self.input_topic]
 
     @property
-    def topics(self) -> list[str]:
+    def written_topics(self) -> list[str]:
         written = [self.output_topic, self.alarm_topic, self.dead_letter_topic, self.state_topic]
-        return self.input_topics + written + ([self.outcome_topic] if self.outcome_topic else [])
+        return [*written, self.outcome_topic] if self.outcome_topic else written
+
+    @property
+    def topics(self) -> list[str]:
+        return self.input_topics + self.written_topics

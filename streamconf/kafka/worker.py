@@ -1,0 +1,66 @@
+"""The worker: one session after another, until it is told to stop."""
+
+import contextlib
+import gc
+import logging
+import threading
+import time
+import uuid
+
+from streamconf.kafka.clients.interface import KafkaFailureError
+from streamconf.kafka.cluster import Cluster
+from streamconf.kafka.layout import count_partitions
+from streamconf.kafka.logs import log
+from streamconf.kafka.observer import Observer
+from streamconf.kafka.recovery import Recovery
+from streamconf.kafka.rehearsal import rehearse
+from streamconf.kafka.session import Session
+
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.1, 5.0
+INSPECTION_SECONDS = 15.0
+
+
+def run_worker(recovery: Recovery, observer: Observer, stop: threading.Event) -> None:
+    """Raises if it cannot start. Later failures are retried, unless only people can mend them."""
+    settings = recovery.config.kafka
+    transactional_id = f"{settings.group}-{uuid.uuid4().hex}"
+    with Cluster(settings) as cluster:
+        count_partitions(cluster, settings)  # Before compiling, which may take a while.
+        rehearse(recovery)
+        # Batches make many objects and no cycles, so the collector would only walk them in vain.
+        gc.freeze()
+        gc.set_threshold(200_000)
+        log(
+            logging.INFO,
+            "started",
+            "joining the group",
+            group=settings.group,
+            client=settings.client,
+        )
+        pause = FIRST_PAUSE_SECONDS
+        while not stop.is_set():
+            began = time.monotonic()
+            try:
+                with contextlib.ExitStack() as cleanup:
+                    _serve(Session(cluster, recovery, observer, transactional_id, cleanup), stop)
+            except KafkaFailureError as error:
+                observer.failed(error)
+                lasted = time.monotonic() - began > 10 * LONGEST_PAUSE_SECONDS
+                pause = FIRST_PAUSE_SECONDS if lasted else min(2 * pause, LONGEST_PAUSE_SECONDS)
+                stop.wait(pause)
+            gc.collect()
+    log(logging.INFO, "stopped", "left the group")
+
+
+def _serve(session: Session, stop: threading.Event) -> None:
+    inspect_at = time.monotonic() + INSPECTION_SECONDS
+    while not stop.is_set():
+        session.step()
+        if time.monotonic() > inspect_at:
+            # Consumers learn of new partitions only minutes later, and of a dead cluster never.
+            try:
+                session.check_partition_counts()
+            except KafkaFailureError as error:
+                log(logging.WARNING, "unreachable", f"the cluster does not answer: {error}")
+            inspect_at = time.monotonic() + INSPECTION_SECONDS
+    session.finish()
