@@ -9,13 +9,19 @@ if TYPE_CHECKING:
     from streamconf.calibration.alarms import Alarm
     from streamconf.calibration.calibrator import Calibrator
     from streamconf.calibration.issued import Interval, Issued, Status
+    from streamconf.calibration.sets import SetCalibrator
+    from streamconf.learners import ConformalClassifier, ConformalForecaster, ConformalRegressor
 
 __all__ = [
     "Alarm",
     "Calibrator",
+    "ConformalClassifier",
+    "ConformalForecaster",
+    "ConformalRegressor",
     "InputError",
     "Interval",
     "Issued",
+    "SetCalibrator",
     "SettingError",
     "StateError",
     "Status",
@@ -26,11 +32,15 @@ __all__ = [
 _HOMES = {
     "Alarm": "calibration.alarms",
     "Calibrator": "calibration.calibrator",
+    "ConformalClassifier": "learners",
+    "ConformalForecaster": "learners",
+    "ConformalRegressor": "learners",
     "Interval": "calibration.issued",
     "Issued": "calibration.issued",
+    "SetCalibrator": "calibration.sets",
     "Status": "calibration.issued",
 }
-_PACKAGES = ("decisions", "drift", "learners", "methods", "metrics")
+_PACKAGES = ("classification", "decisions", "drift", "learners", "methods", "metrics")
 
 
 def __getattr__(name: str) -> Any:

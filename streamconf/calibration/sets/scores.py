@@ -1,0 +1,54 @@
+"""The table of class scores. Each object carries one score's own settings."""
+
+import numbers
+from typing import TypeAlias
+
+import msgspec
+
+from streamconf.calibration.settings import whole_number
+from streamconf.errors import SettingError
+
+
+class _Score(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="name"):
+    pass
+
+
+class LAC(_Score, frozen=True, tag="lac"):
+    """One minus the class's probability (Sadinle et al. 2019): the smallest sets on average."""
+
+    def rule(self) -> tuple[float, ...]:
+        """The fields of the kernels' RULE record."""
+        return False, False, 0.0, 0
+
+
+class APS(_Score, frozen=True, tag="aps"):
+    """The probability of all likelier classes, and a random share of the class's own.
+
+    Sets grow with the difficulty of the event (Romano et al. 2020). Without `randomized`, the
+    share is 1.
+    """
+
+    randomized: bool = True
+
+    def rule(self) -> tuple[float, ...]:
+        return True, bool(self.randomized), 0.0, 0
+
+
+class RAPS(_Score, frozen=True, tag="raps"):
+    """APS, plus `penalty` for each rank past `free_ranks` (Angelopoulos et al. 2021)."""
+
+    penalty: float = 0.01
+    free_ranks: int = 5
+    randomized: bool = True
+
+    def __post_init__(self) -> None:
+        whole_number("free_ranks", self.free_ranks, 0, 2**31)
+        if not (isinstance(self.penalty, numbers.Real) and 0 <= float(self.penalty) <= 1000):
+            raise SettingError(f"penalty must be a number from 0 to 1000; got {self.penalty!r}")
+
+    def rule(self) -> tuple[float, ...]:
+        return True, bool(self.randomized), self.penalty, self.free_ranks
+
+
+AnyScore: TypeAlias = LAC | APS | RAPS
+SCORES: dict[str, type[AnyScore]] = {"lac": LAC, "aps": APS, "raps": RAPS}

@@ -1,0 +1,156 @@
+"""The predictions that a river wrapper has issued, until `learn_one` brings their features back.
+
+river passes no id and may copy the features, so a label finds its prediction by their content.
+"""
+
+import collections
+from collections.abc import Hashable
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from streamconf.calibration.settings import whole_number
+
+Ticket = TypeVar("Ticket")
+
+MAX_PENDING = 100_000
+
+# The ways to ask about an event, as bits.
+POINT, PROBABILITIES, REGION = 1, 2, 4
+
+
+class _Name(NamedTuple):
+    key: Any
+    id: Any
+    features: Any
+
+
+def named(x: Any, key: Any, id: Any) -> _Name:
+    """What to match on, for an event that has a key or an id."""
+    return _Name(key, id, x if id is None else None)
+
+
+def private_copy(x: Any) -> Any:
+    """Features that later changes to `x` leave alone. river's text models take a bare string."""
+    return x.copy() if hasattr(x, "copy") else x
+
+
+class Pending(Generic[Ticket]):
+    """The latest `limit` predictions without a label; equal features match oldest first.
+
+    Predictions wait in a queue, so a label that comes in order costs one comparison. Only those
+    that a label overtakes are hashed, once each. Every call is O(1) amortized.
+    """
+
+    def __init__(self, limit: int) -> None:
+        self.limit = whole_number("max_pending", limit, 1, 2**31 - 1)
+        self.evicted = 0
+        self.asked = 0  # the ways in which the newest prediction was asked for, since any label
+        self._queue: collections.deque[tuple[Any, Ticket]] = collections.deque()
+        self._overtaken = collections.OrderedDict[int, tuple[int, Any, Ticket]]()
+        self._numbers_by_hash: dict[int, list[int]] = {}
+        self._next_number = 0
+        self._queue_limit = self.limit
+
+    def __len__(self) -> int:
+        return len(self._queue) + len(self._overtaken)
+
+    def add(self, content: Any, ticket: Ticket, way: int) -> None:
+        self.asked = way
+        self._queue.append((content, ticket))
+        if len(self._queue) > self._queue_limit:
+            self.evicted += 1
+            if self._overtaken:
+                self._remove(next(iter(self._overtaken)))
+            else:
+                self._queue.popleft()
+
+    def again(self, content: Any, way: int) -> Ticket | None:
+        """The newest prediction, if this asks about it in another way.
+
+        The point prediction and then the interval are one event, which will get one label.
+        """
+        if self.asked & way or not self.asked:
+            return None
+        newest, ticket = self._queue[-1]
+        if not _equal(newest, content):
+            return None
+        self.asked |= way
+        return ticket
+
+    def take(self, content: Any) -> Ticket | None:
+        """Remove and return the oldest prediction with this content."""
+        self.asked = 0
+        if self._overtaken and (ticket := self._take_overtaken(content)) is not None:
+            return ticket
+        while self._queue:
+            oldest, ticket = self._queue.popleft()
+            try:
+                if oldest == content:
+                    return ticket
+            except (TypeError, ValueError):  # arrays do not compare to one truth value
+                pass
+            self._overtake(oldest, ticket)
+        return self._take_overtaken(content) if self._overtaken else None
+
+    def _overtake(self, content: Any, ticket: Ticket) -> None:
+        digest, number = hash(_frozen(content)), self._next_number
+        self._overtaken[number] = digest, content, ticket
+        self._numbers_by_hash.setdefault(digest, []).append(number)
+        self._next_number += 1
+        self._queue_limit -= 1
+
+    def _take_overtaken(self, content: Any) -> Ticket | None:
+        for number in self._numbers_by_hash.get(hash(_frozen(content)), ()):
+            if _equal(self._overtaken[number][1], content):
+                return self._remove(number)
+        return None
+
+    def _remove(self, number: int) -> Ticket:
+        digest, _, ticket = self._overtaken.pop(number)
+        self._numbers_by_hash[digest].remove(number)
+        if not self._numbers_by_hash[digest]:
+            del self._numbers_by_hash[digest]
+        self._queue_limit += 1
+        return ticket
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """Hashes differ from one process to the next, so all go back into the queue."""
+        overtaken = [(content, ticket) for _, content, ticket in self._overtaken.values()]
+        return self.limit, self.evicted, self.asked, [*overtaken, *self._queue]
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        Pending.__init__(self, state[0])
+        _, self.evicted, self.asked, waiting = state
+        self._queue.extend(waiting)
+
+
+def _equal(first: Any, second: Any) -> bool:
+    try:
+        if first == second:
+            return True
+    except (TypeError, ValueError):
+        pass
+    return _frozen(first) == _frozen(second)
+
+
+_SCALARS = frozenset({int, float, str, bool, type(None)})
+_MISSING = ("missing", None)
+
+
+def _frozen(value: Any) -> Hashable:
+    """A hashable form, in which NaN equals NaN and the order of a mapping does not count."""
+    if type(value) in _SCALARS:
+        return value if value == value else _MISSING
+    if hasattr(value, "items"):
+        return frozenset(
+            [
+                item if type(item[1]) in _SCALARS and item[1] == item[1] else _frozen(item)
+                for item in value.items()
+            ]
+        )
+    if hasattr(value, "tolist"):
+        return _frozen(value.tolist())
+    if isinstance(value, list | tuple):
+        return tuple(map(_frozen, value))
+    if isinstance(value, set):
+        return frozenset(value)
+    return value if isinstance(value, Hashable) else repr(value)

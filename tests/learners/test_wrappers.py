@@ -1,0 +1,274 @@
+import copy
+import math
+import pickle
+
+import numpy as np
+import pytest
+from river import (
+    base,
+    checks,
+    compose,
+    conf,
+    datasets,
+    evaluate,
+    feature_extraction,
+    linear_model,
+    metrics,
+    naive_bayes,
+    preprocessing,
+    stream,
+    time_series,
+    tree,
+)
+
+from streamconf import (
+    ConformalClassifier,
+    ConformalForecaster,
+    ConformalRegressor,
+    InputError,
+    SettingError,
+)
+
+
+class LastValue(base.Regressor):
+    def __init__(self, value=0.0):
+        self.value = value
+
+    def learn_one(self, x, y):
+        self.value = y
+
+    def predict_one(self, x):
+        return self.value
+
+
+def linear():
+    return preprocessing.StandardScaler() | linear_model.LinearRegression(intercept_lr=0.1)
+
+
+def logistic():
+    return preprocessing.StandardScaler() | linear_model.LogisticRegression()
+
+
+def residuals(model, key=None):
+    return model.calibrator.window(key).scores().tolist()
+
+
+def plain(regressor, **settings):
+    return ConformalRegressor(regressor, 0.8, method="split", **settings)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ConformalRegressor(linear()),
+        ConformalClassifier(logistic(), method="split"),
+        ConformalForecaster(time_series.HoltWinters(0.4), horizon=2),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_river_accepts_the_estimator(model):
+    checks.check_estimator(model)
+
+
+def test_it_takes_the_place_of_the_jackknife():
+    ours, theirs = (
+        kind(regressor=linear(), confidence_level=0.9, window_size=200)
+        for kind in (ConformalRegressor, conf.RegressionJackknife)
+    )
+    for x, y in datasets.TrumpApproval().take(400):
+        assert ours.predict_one(x) == theirs.predict_one(x)
+        interval = ours.predict_one(x, with_interval=True)
+        ours.learn_one(x, y)
+        theirs.learn_one(x, y)
+    assert isinstance(interval, conf.Interval)
+    assert interval.center == interval.lower + interval.width / 2
+    assert (interval.status, len(ours.pending), len(residuals(ours))) == ("ok", 0, 200)
+
+
+def test_a_clone_keeps_the_settings_and_forgets_the_scores():
+    model = plain(LastValue(), window=7)
+    model.learn_one({}, 1.0)
+    clone = model.clone()
+    assert clone.calibrator.settings == model.calibrator.settings
+    assert clone.calibrator.keys() == []
+
+
+def test_late_labels_are_judged_against_what_was_issued():
+    model = plain(LastValue(10.0))
+    for _ in range(2):
+        model.predict_one({}, with_interval=True)
+    for _ in range(2):
+        model.learn_one({}, 100.0)
+    assert residuals(model) == [90, 90]
+
+
+def test_asking_twice_about_one_event_leaves_nothing_stale():
+    model = plain(LastValue())
+    for y in (1.0, 3.0, 6.0):
+        model.predict_one({"a": 1})
+        model.predict_one({"a": 1}, with_interval=True)
+        model.learn_one({"a": 1}, y)
+    assert (residuals(model), len(model.pending)) == ([1, 2, 3], 0)
+
+
+@pytest.mark.parametrize(
+    "features",
+    [
+        lambda n: {"a": n - 2, "b": "text"},  # -1 and -2 have the same hash
+        lambda n: {"a": n, "missing": float("nan")},
+        lambda n: {"a": np.array([n, 1.0]), "b": [n, {"c": n}]},
+        lambda n: f"document {n}",
+    ],
+)
+def test_labels_find_their_features_in_any_order_and_after_a_pickle(features):
+    model = plain(LastValue())
+    for n in range(5):
+        model.regressor.value = 10.0 * n
+        model.predict_one(features(n))
+    for n in (3, 1, 4, 0, 2):
+        model.learn_one(features(n), 100.0)
+        model = pickle.loads(pickle.dumps(model)) if n == 4 else model
+    assert (residuals(model), len(model.pending)) == ([70, 90, 60, 100, 80], 0)
+
+
+def test_ids_and_keys_tell_equal_features_apart():
+    model = plain(LastValue())
+    for value, names in enumerate([{"id": 1}, {"id": 2}, {"key": "k"}, {}]):
+        model.regressor.value = float(value)
+        model.predict_one({}, **names)
+    for names in ({}, {"id": 2}, {"key": "k"}, {"id": 1}):
+        model.learn_one({}, 10.0, **names)
+    assert (residuals(model), residuals(model, "k")) == ([7, 9, 10], [8])
+
+
+def test_a_reused_or_changed_dict_still_matches():
+    def consume(x):
+        return {"b": x.pop("a")}
+
+    model, x = plain(compose.FuncTransformer(consume) | LastValue(5.0)), {}
+    for n in range(2):
+        x["a"] = n
+        model.predict_one(x)
+    for n in range(2):
+        model.learn_one({"a": n}, 7.0)
+    assert residuals(model) == [2, 2]
+
+
+def test_waiting_predictions_are_bounded_and_evictions_counted():
+    model = plain(LastValue(), max_pending=10)
+    for n in range(100):
+        model.predict_one({"n": n})
+        if n % 2:
+            model.learn_one({"n": n}, 1.0)
+    assert (len(model.pending), model.pending.evicted) == (9, 41)
+
+
+@pytest.mark.parametrize("y", [math.nan, math.inf, None, "7"])
+def test_a_bad_label_changes_nothing(y):
+    model = plain(LastValue(1.0))
+    model.predict_one({})
+    before = pickle.dumps(model)
+    with pytest.raises(InputError, match="y must be"):
+        model.learn_one({}, y)
+    assert pickle.dumps(model) == before
+
+
+def test_progressive_validation_with_a_delay_scores_as_the_bare_model_does():
+    def score(model):
+        data = datasets.TrumpApproval().take(300)
+        return evaluate.progressive_val_score(data, model, metrics.MAE(), delay=20).get()
+
+    model, bare, predictions, errors = plain(linear()), linear(), {}, []
+    assert score(model) == score(linear())
+    for event, x, y in stream.simulate_qa(datasets.TrumpApproval().take(300), None, 20):
+        if y is None:
+            predictions[event] = bare.predict_one(x)
+        else:
+            errors.append(abs(y - predictions[event]))
+            bare.learn_one(x, y)
+    assert residuals(model) == pytest.approx(errors)
+
+
+def test_the_wrappers_work_at_the_end_of_a_pipeline():
+    regressor = preprocessing.StandardScaler() | plain(linear_model.LinearRegression())
+    classifier = preprocessing.StandardScaler() | ConformalClassifier(logistic()[-1])
+    for event, (x, y) in enumerate(datasets.Phishing().take(100)):
+        interval = regressor.predict_one(x, with_interval=True, id=event)
+        issued = classifier.predict_one(x, with_set=True, id=event)
+        regressor.learn_one(x, y, id=event)
+        classifier.learn_one(x, y, id=event)
+    assert interval.status == "ok"
+    assert issued.status != "warming_up"
+    assert len(regressor[-1].pending) == len(classifier[-1].pending) == 0
+
+
+@pytest.mark.statistical
+def test_cqr_follows_the_noise():
+    random = np.random.default_rng(0)
+    model = ConformalRegressor(linear(), 0.9, method="split", score="cqr")
+    spread = random.uniform(0.1, 2, 4000)
+    labels, intervals = spread * random.normal(size=4000), []
+    for x, y in zip(spread.tolist(), labels.tolist(), strict=True):
+        intervals.append(model.predict_one({"x": x}, with_interval=True))
+        model.learn_one({"x": x}, y)
+    widths = np.array([interval.width for interval in intervals[2000:]])
+    covered = [y in interval for y, interval in zip(labels, intervals, strict=True)]
+    assert np.mean(covered[2000:]) == pytest.approx(0.9, abs=0.02)
+    assert widths[spread[2000:] > 1.5].mean() > 3 * widths[spread[2000:] < 0.5].mean()
+
+
+def test_cqr_takes_the_callers_own_quantile_models():
+    model = plain(LastValue(), lower_regressor=LastValue(4.0), upper_regressor=LastValue(1.0))
+    model.learn_one({}, 6.0)
+    assert residuals(model) == [2]
+    assert model.lower_regressor.value == model.upper_regressor.value == 6
+
+
+def test_a_forecaster_is_calibrated_for_each_horizon():
+    model = ConformalForecaster(time_series.HoltWinters(1.0), 0.8, method="split")
+    for step in range(30):
+        model.learn_one(float(step * 2))
+        if step >= 2:
+            assert model.forecast(3) == [step * 2] * 3
+            intervals = model.forecast(3, with_interval=True)
+    assert [residuals(model, ahead) for ahead in (1, 2, 3)] == [[2] * 27, [4] * 26, [6] * 25]
+    assert [interval.upper for interval in intervals] == [60, 62, 64]
+
+
+def test_a_forecaster_with_a_horizon_calibrates_in_training_and_in_evaluation():
+    bare = time_series.HoltWinters(0.3, 0.1, 0.6, seasonality=12, multiplicative=True)
+    model = ConformalForecaster(bare.clone(), 0.8, horizon=12)
+    ours, theirs = (
+        evaluate.evaluate(datasets.AirlinePassengers(), forecaster, metrics.MAE(), horizon=12)
+        for forecaster in (model, bare)
+    )
+    assert ours.get() == theirs.get()
+    assert all(math.isfinite(interval.width) for interval in model.forecast(12, with_interval=True))
+
+
+def test_a_classifier_predicts_as_its_model_does_and_takes_text():
+    bare = feature_extraction.BagOfWords() | naive_bayes.MultinomialNB()
+    model = ConformalClassifier(copy.deepcopy(bare), 0.8)
+    for text, y in [("red wine", "drink"), ("rye bread", "food"), ("red pepper", "food")] * 10:
+        assert model.predict_one(text) == bare.predict_one(text)
+        assert model.predict_proba_one(text) == bare.predict_proba_one(text)
+        issued = model.predict_set_one(text)
+        model.learn_one(text, y)
+        bare.learn_one(text, y)
+    assert (issued, len(model.pending)) == ({"food"}, 0)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: ConformalRegressor(time_series.HoltWinters(0.5)), "ConformalForecaster"),
+        (lambda: ConformalRegressor(linear(), windw=5), "did you mean 'window'"),
+        (lambda: ConformalRegressor(linear(), 0.9, 5, window=5), "give one"),
+        (lambda: ConformalRegressor(tree.HoeffdingTreeRegressor(), score="cqr"), "lower_regressor"),
+        (lambda: ConformalRegressor(linear(), lower_regressor=linear()), "upper_regressor"),
+        (lambda: ConformalClassifier(linear()), "probabilities"),
+    ],
+)
+def test_bad_settings_are_explained(make, message):
+    with pytest.raises(SettingError, match=message):
+        make()
