@@ -1,10 +1,8 @@
 """How far up labels go; fed with negated values, how far down.
 
-A record limits intervals only once it has stood for a while, and a label beyond it lifts the
-limit for as long again. So a wrong limit costs few misses.
+A label beyond the record lifts the limit far above it for a while, so a wrong limit costs few
+misses, and a trend is never held back.
 """
-
-import math
 
 from streamconf.kernels.jit import inlined
 from streamconf.kernels.views import Record, layout
@@ -14,6 +12,9 @@ EXTREME = layout(
     age=int,  # labels since it was set
     repeated=int,  # labels pile up on it: zero sales, a full tank
 )
+
+_MARGIN = 1.0  # typical errors
+_MARGIN_PER_LABEL = 0.05
 
 
 @inlined
@@ -30,12 +31,12 @@ def remember(extreme: Record, label: float) -> None:
 
 
 @inlined
-def limit(extreme: Record, prediction: float, centre: float, margin: float, age: int) -> float:
-    """The most that a label is expected to be, given a record that is at least `age` old."""
-    if extreme.age < age:
-        return math.inf
-    if extreme.repeated and (prediction <= extreme.value or extreme.value == 0):
+def limit(extreme: Record, prediction: float, centre: float, typical: float, age: int) -> float:
+    """The most that a label is expected to be. A record is trusted fully once it is `age` old."""
+    youth = max(age - extreme.age, 0)
+    if youth == 0 and extreme.repeated and (prediction <= extreme.value or extreme.value == 0):
         return float(extreme.value)
+    margin = (_MARGIN + _MARGIN_PER_LABEL * youth) * typical
     beyond = float(max(extreme.value, prediction, centre) + margin)
     keeps_sign = extreme.value <= 0 and prediction <= 0
     return min(beyond, 0.0) if keeps_sign else beyond

@@ -27,6 +27,7 @@ CLUES = layout(
     guesses=(float, (size.COUNT,)),
     height=float,
     jump=float,
+    typical=float,
 )
 
 WILD = 1e4  # times the typical error
@@ -35,7 +36,7 @@ _WILD_LEAK = 0.99
 _MOST_WILD = 3.5
 _MOST_TAME = 16
 _MOST_REPEATS = 200
-_MARGIN = 1.5  # typical errors beyond a record
+_GROWTH_ALLOWED = 1.5
 _STEADY_SHARE = 0.1  # of the slow error in the noise that the centre assumes
 _LARGEST_SHORTFALL = 4.0
 
@@ -63,9 +64,17 @@ def scale(model: Record, ticket: Record, moved_by: float) -> float:
 
 @inlined
 def limits(model: Record, ticket: Record, age: int) -> tuple[float, float]:
-    margin = _MARGIN * size.typical(model.size)
-    floor = 0.0 - extremes.limit(model.bottom, -ticket.prediction, -ticket.high, margin, age)
-    return floor, extremes.limit(model.top, ticket.prediction, ticket.high, margin, age)
+    if model.labels < age:
+        return -math.inf, math.inf
+    typical = size.typical(model.size)
+    floor = 0.0 - extremes.limit(model.bottom, -ticket.prediction, -ticket.high, typical, age)
+    return floor, extremes.limit(model.top, ticket.prediction, ticket.high, typical, age)
+
+
+@inlined
+def growth(model: Record, ticket: Record) -> float:
+    """How far errors have grown while the ticket waited, beyond what chance would do."""
+    return max(size.typical(model.size) / (_GROWTH_ALLOWED * ticket.clues.typical), 1.0)
 
 
 @kernel

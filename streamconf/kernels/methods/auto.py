@@ -9,7 +9,7 @@ past a limit on that excess a guard takes over, which needs nothing of the model
 import math
 
 from streamconf.kernels import scores, state, step
-from streamconf.kernels.forecast import model
+from streamconf.kernels.forecast import model, size
 from streamconf.kernels.forecast.averages import clipped
 from streamconf.kernels.jit import inlined
 from streamconf.kernels.methods import split
@@ -68,7 +68,7 @@ def _is_guarded(key: Record, tail: Record) -> bool:
 @inlined
 def prepare(heap: Floats, key: Record, ticket: Record) -> None:
     settings, shift = settings_of(heap), 0.0
-    key.opposite = math.inf
+    key.opposite, ticket.clues.typical = math.inf, size.typical(key.model.size)
     if _moves_centre(settings):
         shift = model.shift(heap, key.model, ticket)
         ticket.low = ticket.high = ticket.prediction + shift
@@ -151,6 +151,7 @@ def absorb(heap: Floats, key: Record, ticket: Record) -> None:
 
     signed_error = _error(heap, ticket, ticket.low, ticket.high) / unit
     error = min(abs(signed_error), state.LARGEST_VALUE)
+    growth = model.growth(own, ticket)
     admitted = model.admits(own, ticket, error, unit)
     if model.is_lost(own):
         residual = abs(ticket.label - ticket.prediction) / unit
@@ -163,6 +164,8 @@ def absorb(heap: Floats, key: Record, ticket: Record) -> None:
         model.remember(heap, own, ticket, error, unit)
     if ticket.serial < own.born:  # it was issued on a scale that no longer holds
         ticket.score = signed_error / own.size.slow if own.size.slow > 0 else 0.0
+    else:  # the scale has answered this growth, so the window must not answer it again
+        ticket.score /= growth
     ticket.score = clipped(ticket.score, model.WILD)
 
 
