@@ -22,11 +22,13 @@ CENTRE = layout(
     gain=(float, (COUNT,)),  # scratch space
 )
 
-_FAST_RATE = 0.2
+_FAST_RATE = 0.125
 _SLOW_RATE = 0.02
 _LEVEL_SHARE = 0.3  # predictions vary far more than their errors, so this weight starts surer
+_ROAM = 5.0  # and so they may be outliers only this many times farther out
 _PRIOR_VARIANCE = 0.02  # of a weight
 _WANDER = 1e-5  # the variance that a weight gains per label
+_JOLT = 0.002  # and per tail at a drift alarm
 _HUBER = 2.7  # errors beyond this many scales count less
 _LEVERAGE = 1 / 200  # large signals count as noisier, so that one event cannot settle a weight
 _LARGEST_ENERGY = 1e12  # beyond this an update would be mostly rounding error
@@ -63,6 +65,19 @@ def shift(centre: Record, signals: Record) -> float:
 
 
 @inlined
+def _loosen(centre: Record, variance: float) -> None:
+    """The cap keeps a signal that is always zero from building up doubt without end."""
+    for i in range(COUNT):
+        centre.covariance[i, i] += variance * (centre.covariance[i, i] < _PRIOR_VARIANCE)
+
+
+@inlined
+def forget(centre: Record) -> None:
+    """Let the labels so far weigh less against those to come."""
+    _loosen(centre, _JOLT)
+
+
+@inlined
 def fit(centre: Record, signals: Record, residual: float, per_noise: float, pace: float) -> None:
     """One Kalman step, worked in units of the noise. `pace` is below 1 for late labels."""
     covariance, gain = centre.covariance, centre.gain
@@ -85,8 +100,7 @@ def fit(centre: Record, signals: Record, residual: float, per_noise: float, pace
         centre.weights[i] += trust * error * gain[i]
         for j in range(COUNT):
             covariance[i, j] -= gain[i] * gain[j] * trust
-    for i in range(COUNT):
-        covariance[i, i] += _WANDER * pace * (covariance[i, i] < _PRIOR_VARIANCE)
+    _loosen(centre, _WANDER * pace)
 
 
 @inlined
@@ -96,4 +110,4 @@ def remember(centre: Record, prediction: float, label: float, youth: float, limi
     centre.fast_residual += fast * (residual - centre.fast_residual)
     centre.slow_residual = approach(centre.slow_residual, residual, slow, limit)
     centre.recent_label += fast * (label - centre.recent_label)
-    centre.usual_prediction += slow * (prediction - centre.usual_prediction)
+    centre.usual_prediction = approach(centre.usual_prediction, prediction, slow, _ROAM * limit)

@@ -25,8 +25,7 @@ MODEL = layout(
 CLUES = layout(
     signals=(float, (centre.COUNT,)),
     guesses=(float, (size.COUNT,)),
-    height=float,
-    jump=float,
+    distances=(float, (size.DISTANCES,)),
     typical=float,
 )
 
@@ -37,8 +36,10 @@ _MOST_WILD = 3.5
 _MOST_TAME = 16
 _MOST_REPEATS = 200
 _GROWTH_ALLOWED = 1.5
-_STEADY_SHARE = 0.1  # of the slow error in the noise that the centre assumes
-_LARGEST_SHORTFALL = 4.0
+_STEADY_SHARE = 0.15  # of the slow error in the noise that the centre assumes
+_LARGEST_STAKE = 1.5
+_SCORE_SHARE = 0.6
+_LARGEST_SHORTFALL = 3.0
 
 
 @inlined
@@ -55,11 +56,12 @@ def shift(heap: Floats, model: Record, ticket: Record) -> float:
 @inlined
 def scale(model: Record, ticket: Record, moved_by: float) -> float:
     """The expected size of the error about the centre; zero until there has been one."""
-    clues = ticket.clues
-    clues.height = max(ticket.prediction + moved_by + model.bottom.value, 0.0)
-    clues.jump = abs(ticket.prediction - model.centre.last_label)
-    size.read_guesses(model.size, moved_by, clues.height, clues.jump, clues.guesses)
-    return size.mix(model.size, clues.guesses)
+    distances, guesses = ticket.clues.distances, ticket.clues.guesses
+    distances[size.HEIGHT] = max(ticket.high + model.bottom.value, 0.0)
+    distances[size.DEPTH] = max(model.top.value - ticket.high, 0.0)
+    distances[size.JUMP] = abs(ticket.prediction - model.centre.last_label)
+    size.read_guesses(model.size, moved_by, distances, guesses)
+    return size.mix(model.size, guesses)
 
 
 @inlined
@@ -118,8 +120,12 @@ def fit_centre(model: Record, ticket: Record, unit: float, pace: float) -> None:
 def fit_size(model: Record, ticket: Record, overshoot: float, pace: float) -> None:
     """`overshoot` is how much the intervals' score would gain from a larger scale."""
     shortfall = min(abs(ticket.score) - 1, _LARGEST_SHORTFALL)
-    shortfall = shortfall if math.isnan(overshoot) else 0.4 * shortfall + 0.6 * overshoot
-    stake = min(math.sqrt(ticket.scale / model.size.slow), 3.0)  # wide intervals cost more
+    shortfall = (
+        shortfall if math.isnan(overshoot) else shortfall + _SCORE_SHARE * (overshoot - shortfall)
+    )
+    stake = min(
+        math.sqrt(ticket.scale / model.size.slow), _LARGEST_STAKE
+    )  # wide intervals cost more
     eagerness = 1 + 300 / (300 + model.labels)
     size.fit(model.size, ticket.clues.guesses, shortfall * stake * eagerness * pace / ticket.scale)
 
@@ -133,7 +139,7 @@ def remember(heap: Floats, model: Record, ticket: Record, error: float, unit: fl
     if season.correlate(heap, model.season, ticket.serial, residual - model.centre.last_residual):
         season.search(heap, model.season, label, typical)
     centre.remember(model.centre, ticket.prediction, label, youth, size.OUTLIER * typical)
-    size.remember(model.size, error, ticket.clues.height, ticket.clues.jump, youth)
+    size.remember(model.size, error, ticket.clues.distances, youth)
     extremes.remember(model.top, label)
     extremes.remember(model.bottom, -label)
     if ticket.serial >= model.newest:

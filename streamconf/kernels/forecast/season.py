@@ -84,11 +84,12 @@ def usual_label(heap: Floats, season: Record, serial: int, otherwise: float) -> 
 def remember(heap: Floats, season: Record, serial: int, label: float, limit: float) -> None:
     if not _has_period(season):
         return
-    usual = usual_label(heap, season, serial, label)
+    season.deviation = label - usual_label(heap, season, serial, label)
     rate = max(_PROFILE_RATE, season.period / (season.period + abs(season.age) + 1))
-    moved = approach(usual, label, rate, limit)
-    _profile(heap, season)[_phase(season, serial)] = (moved - season.origin) / season.unit
-    season.deviation = label - usual
+    profile, phase = _profile(heap, season), _phase(season, serial)
+    value = (label - season.origin) / season.unit
+    moved = approach(profile[phase], value, rate, limit / season.unit)
+    profile[phase] = moved if math.isfinite(moved) else value
     season.age += 1
 
 

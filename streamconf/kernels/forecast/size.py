@@ -1,4 +1,4 @@
-"""Forecasts the size of the next error as a positive mix of six guesses.
+"""Forecasts the size of the next error as a positive mix of seven guesses.
 
 The weights follow an exponentiated gradient (Kivinen and Warmuth 1997).
 """
@@ -7,35 +7,39 @@ from streamconf.kernels.forecast.averages import approach
 from streamconf.kernels.jit import inlined
 from streamconf.kernels.views import Record, layout
 
-COUNT = 6
-SLOW, FAST, LAST, SHIFT, HEIGHT, JUMP = range(COUNT)
+COUNT = 7
+HEIGHT, DEPTH, JUMP, SHIFT, LAST, FAST, SLOW = range(COUNT)
+# The first guesses scale the slow error by how a distance compares with its usual value: from the
+# centre down to the least label and up to the greatest, and from the last label to the prediction.
+DISTANCES = 3
 
 SIZE = layout(
     slow=float,  # averages of absolute errors; zero until there has been one
     medium=float,
     fast=float,
     last=float,
-    usual_height=float,
-    usual_jump=float,
+    usual_distances=(float, (DISTANCES,)),
     weights=(float, (COUNT,)),
 )
 
 OUTLIER = 10.0  # typical errors; no slow average takes in more from one label
 
-_SLOW_RATE = 0.0045
+_SLOW_RATE = 0.003
 _MEDIUM_RATE = 0.125
 _FAST_RATE = 0.3
 _FIRST_SLOW_WEIGHT = 0.5
-_FIRST_WEIGHT = 0.05
+_FIRST_WEIGHT = 0.07
 _LEAST_WEIGHT = 0.004  # from which a guess can come back
 _STEP = 0.012
+_LEAST_DISTANCE = 0.5  # slow errors
 _SMALLEST = 1e-150  # so that an error over a scale stays finite
 
 
 @inlined
 def restart(size: Record, error: float) -> None:
     size.slow = size.medium = size.fast = size.last = error
-    size.usual_height = size.usual_jump = 0.0
+    for i in range(DISTANCES):
+        size.usual_distances[i] = 0.0
     for i in range(COUNT):
         size.weights[i] = _FIRST_SLOW_WEIGHT if i == SLOW else _FIRST_WEIGHT
 
@@ -46,17 +50,12 @@ def typical(size: Record) -> float:
 
 
 @inlined
-def _relative(value: float, usual: float) -> float:
-    return min(value / usual, 1e3) if usual > 0 else 1.0
-
-
-@inlined
-def read_guesses(size: Record, shift: float, height: float, jump: float, guesses: Record) -> None:
-    """`height` is the centre above the least label; `jump` the prediction from the last one."""
-    guesses[SLOW], guesses[FAST], guesses[LAST] = size.slow, size.fast, size.last
+def read_guesses(size: Record, shift: float, distances: Record, guesses: Record) -> None:
+    for i in range(DISTANCES):
+        usual = size.usual_distances[i] + _LEAST_DISTANCE * size.slow
+        guesses[i] = distances[i] * (size.slow / usual) if usual > 0 else 0.0
     guesses[SHIFT] = abs(shift)
-    guesses[HEIGHT] = size.slow * _relative(height, size.usual_height)
-    guesses[JUMP] = size.slow * _relative(jump, size.usual_jump)
+    guesses[LAST], guesses[FAST], guesses[SLOW] = size.last, size.fast, size.slow
 
 
 @inlined
@@ -76,11 +75,11 @@ def fit(size: Record, guesses: Record, shortfall: float) -> None:
 
 
 @inlined
-def remember(size: Record, error: float, height: float, jump: float, youth: float) -> None:
+def remember(size: Record, error: float, distances: Record, youth: float) -> None:
     limit, slow = OUTLIER * typical(size), max(_SLOW_RATE, youth)
     size.last = error
     size.fast += max(_FAST_RATE, youth) * (error - size.fast)
     size.medium = approach(size.medium, error, max(_MEDIUM_RATE, youth), limit)
     size.slow = max(approach(size.slow, error, slow, limit), _SMALLEST)
-    size.usual_height += slow * (height - size.usual_height)
-    size.usual_jump += slow * (jump - size.usual_jump)
+    for i in range(DISTANCES):
+        size.usual_distances[i] += slow * (distances[i] - size.usual_distances[i])

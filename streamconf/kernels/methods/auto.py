@@ -9,12 +9,12 @@ past a limit on that excess a guard takes over, which needs nothing of the model
 import math
 
 from streamconf.kernels import scores, state, step
-from streamconf.kernels.forecast import model, size
+from streamconf.kernels.forecast import centre, model, size
 from streamconf.kernels.forecast.averages import clipped
 from streamconf.kernels.jit import inlined
 from streamconf.kernels.methods import split
 from streamconf.kernels.state import settings_of
-from streamconf.kernels.views import Floats, Record, layout, record
+from streamconf.kernels.views import Floats, Record, layout, record, words
 
 SETTINGS = layout()
 KEY = state.key_layout(
@@ -36,6 +36,8 @@ NOTE = state.note_layout(quantile=float)
 GUARD_EXCESS = 25.0  # plus twice the lag
 MOST_CREDIT = 12.0  # misses saved up in calm times, to be spent later
 
+_CREDIT_AFTER_DRIFT = 4.0
+_PULL = 2.6  # puts the slope of the interval score on a par with that of the likelihood
 _LAG_RATE = 0.01
 _HALF_PACE_LAG = 13.0
 _PUSH_SCALES = 0.008  # per miss
@@ -129,16 +131,34 @@ def observe(
     heap: Floats, key: Record, ticket: Record, tail: Record, note: Record, missed: bool
 ) -> None:
     rate = tail.miss_rate.value
-    tail.excess = max(tail.excess + missed - rate, -MOST_CREDIT - key.lag / 2)
+    tail.excess += missed - rate
     if _is_guarded(key, tail):
         low, high, _ = scores.given_anchors(ticket)
         tail.reach = max(tail.reach, tail.sign * _error(heap, ticket, low, high))
     else:
         tail.reach = 0.0
-    # The slope of the tail's pinball loss in the scale, over that slope's standard deviation.
+    # The slope of the tail's pinball loss in the scale, and that slope's standard deviation.
     beyond = tail.sign * ticket.score > note.quantile
     key.pull += (beyond - rate) * note.quantile
     key.width += abs(note.quantile) * math.sqrt(rate * (1 - rate))
+
+
+@inlined
+def _tail(heap: Floats, key: Record, index: int) -> Record:
+    return record(heap, key.tails.start + index * words(TAIL), TAIL)
+
+
+@inlined
+def _limit_credit(heap: Floats, key: Record) -> None:
+    """Misses that one bound cannot use, as when labels pile up on it, go to the other."""
+    settings, least = settings_of(heap), -MOST_CREDIT - key.lag / 2
+    count = settings.tails_per_level
+    for level in range(settings.levels):
+        first, last = _tail(heap, key, level * count), _tail(heap, key, (level + 1) * count - 1)
+        one, other = first.excess - least, last.excess - least
+        if one < 0 or other < 0:
+            first.excess = least + max(one + min(other, 0.0), 0.0)
+            last.excess = least + max(other + min(one, 0.0), 0.0)
 
 
 @inlined
@@ -146,8 +166,9 @@ def absorb(heap: Floats, key: Record, ticket: Record) -> None:
     settings, own, unit = settings_of(heap), key.model, _unit(ticket)
     key.lag += max(_LAG_RATE, 1 / (key.judged + 1)) * (key.issued - 1 - ticket.serial - key.lag)
     key.pace = _HALF_PACE_LAG / (_HALF_PACE_LAG + key.lag)
-    overshoot = 2.6 * key.pull / key.width if key.width > 0 else math.nan
+    overshoot = _PULL * key.pull / key.width if key.width > 0 else math.nan
     key.pull = key.width = 0.0
+    _limit_credit(heap, key)
 
     signed_error = _error(heap, ticket, ticket.low, ticket.high) / unit
     error = min(abs(signed_error), state.LARGEST_VALUE)
@@ -171,5 +192,6 @@ def absorb(heap: Floats, key: Record, ticket: Record) -> None:
 
 @inlined
 def forget(heap: Floats, key: Record, tail: Record) -> None:
-    """Credit from before the drift is dropped. Debt stays, or the bound would not hold."""
-    tail.excess = max(tail.excess, 0.0)
+    """Most credit from before the drift is dropped. Debt stays, or the bound would not hold."""
+    tail.excess = max(tail.excess, -_CREDIT_AFTER_DRIFT)
+    centre.forget(key.model.centre)
