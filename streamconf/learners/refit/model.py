@@ -1,0 +1,149 @@
+"""What every model on a window of points shares: tickets, labels and the stored form."""
+
+import math
+import threading
+import zlib
+from collections.abc import Sequence
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+
+from streamconf.calibration.settings import whole_number
+from streamconf.errors import InputError
+from streamconf.kernels.state import JUDGED_BITS
+from streamconf.kernels.views import WORD, Floats
+from streamconf.learners.refit.issued import IssuedInterval, IssuedSet, Ticket
+from streamconf.learners.refit.points import Points, checked_number
+from streamconf.learners.refit.rules import Bounds, require_room
+from streamconf.levels import checked_levels
+from streamconf.storage.envelope import Saveable, require
+
+MAX_POINTS = 100_000
+
+# A label that repeats an earlier one can lie exactly on a bound. Bounds move outwards by this
+# share of their size, so that rounding does not decide against it.
+_ROUNDING = 2.0**-42
+
+
+class PointModel:
+    """`settings` are the constructor's other arguments, checked, as plain data."""
+
+    def __init__(
+        self, confidence_level: float | Sequence[float], window: int, **settings: Any
+    ) -> None:
+        self.levels = checked_levels(confidence_level)
+        window = whole_number("window", window, 2, MAX_POINTS)
+        require_room(window, self.levels, settings.get("method", ""))
+        self._settings = {"confidence_level": self.levels, "window": window, **settings}
+        self._fingerprint = zlib.crc32(msgspec.msgpack.encode(self._settings))
+        self._points = Points(window)
+        self._issued = 0
+        self._judged = bytearray()  # a bit for each of the latest predictions, to catch copies
+        self._lock = threading.Lock()
+
+    def update(self, issued: IssuedInterval | IssuedSet, y: Any) -> None:
+        """Learn from the label of a prediction: at any time, in any order, and once only."""
+        with self._lock:
+            ticket = getattr(issued, "ticket", None)
+            if not isinstance(ticket, Ticket) or not self._is_ours(ticket):
+                raise InputError(
+                    "issued must come from this model's predict, and from before it was saved; "
+                    f"got a {type(issued).__name__} that does not"
+                )
+            byte, bit = divmod(ticket.number % JUDGED_BITS, 8)
+            recent = self._issued - ticket.number <= JUDGED_BITS
+            if ticket.spent or (recent and self._judged[byte] >> bit & 1):
+                raise InputError("this prediction has had its label already; each takes one update")
+            row = np.frombuffer(ticket.row).copy()
+            row[-1] = self._label(y, row.item(-1))
+            self._learn(row)
+            ticket.spent = True
+            self._judged[byte] |= recent << bit
+
+    def __len__(self) -> int:
+        """The number of points in the window."""
+        return len(self._points.rows)
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{name}={value!r:.60}" for name, value in self._settings.items())
+        return f"{type(self).__name__}({settings})"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_lock"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
+
+    def _label(self, y: Any, noted: float) -> float:
+        """The last number of a point's row, given what `predict` noted there."""
+        return checked_number("y", y)
+
+    def _learn(self, row: Floats) -> None:
+        raise NotImplementedError
+
+    def _learn_unissued(self, x: Any, y: Any, noted: float = 0.0) -> None:
+        with self._lock:
+            label = self._label(y, noted)
+            row = self._points.read(x)
+            row[-1] = label
+            self._learn(row)
+
+    def _ticket(self, row: Floats) -> Ticket:
+        byte, bit = divmod(self._issued % JUDGED_BITS, 8)
+        if byte == len(self._judged):
+            self._judged.append(0)
+        self._judged[byte] &= ~(1 << bit)
+        self._issued += 1
+        return Ticket(self._fingerprint, self._issued - 1, row.tobytes())
+
+    def _issue(self, row: Floats, prediction: float, bounds: Bounds) -> IssuedInterval:
+        size = abs(prediction) if math.isfinite(prediction) else 0.0
+        widened = [
+            (lower - _ROUNDING * (abs(lower) + size), upper + _ROUNDING * (abs(upper) + size))
+            for lower, upper in bounds
+        ]
+        closed = [pair if pair[0] <= pair[1] else (math.nan, math.nan) for pair in widened]
+        return IssuedInterval(prediction, self.levels, closed, self._ticket(row))
+
+    def _is_ours(self, ticket: Ticket) -> bool:
+        fits = len(ticket.row) == self._points.width * WORD
+        return (
+            fits and ticket.fingerprint == self._fingerprint and 0 <= ticket.number < self._issued
+        )
+
+
+class SaveablePointModel(Saveable, PointModel):
+    """A model with nothing of the user's inside, which can be stored without pickle."""
+
+    def _export_fits(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _restore_fits(self, content: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    def to_bytes(self) -> bytes:
+        with self._lock:
+            return super().to_bytes()
+
+    def _export(self) -> object:
+        return {
+            "settings": self._settings,
+            "fingerprint": self._fingerprint,
+            "issued": self._issued,
+            "judged": self._judged,
+            "points": self._points.export(),
+            "fits": self._export_fits(),
+        }
+
+    @classmethod
+    def _restore(cls, content: Any) -> Self:
+        model = cls(**content["settings"])
+        issued, judged = content["issued"], content["judged"]
+        require(isinstance(issued, int) and 0 <= issued < 2**62, "a count is impossible")
+        require(len(judged) == (min(issued, JUDGED_BITS) + 7) // 8, "labels are unaccounted for")
+        model._fingerprint = int(content["fingerprint"])
+        model._issued, model._judged = issued, bytearray(judged)
+        model._points.restore(content["points"])
+        model._restore_fits(content["fits"])
+        return model
