@@ -20,7 +20,7 @@ def content_order(rows: Floats) -> Ints:
     salted = (words ^ words >> np.uint64(32)) + np.arange(rows.shape[1], dtype=np.uint64) * _ODD
     mixed = salted * _ODD
     mixed = (mixed ^ mixed >> np.uint64(29)) * _ODD
-    return (mixed ^ mixed >> np.uint64(32)).sum(axis=1).argsort(kind="stable")
+    return np.argsort((mixed ^ mixed >> np.uint64(32)).sum(axis=1), kind="stable")
 
 
 class Learner:
@@ -45,7 +45,7 @@ class Learner:
             ]
             self._blank.set_params(**dict.fromkeys(unseeded, seed % 2**32))
 
-    def fit(self, rows: Floats, names: tuple[Any, ...] | None, label_type: type = float) -> Any:
+    def fit(self, rows: Floats, names: tuple[Any, ...] | None, label_type: Any = float) -> Any:
         rows = rows[content_order(rows)]
         model, labels = copy.deepcopy(self._blank), rows[:, -1].astype(label_type)
         if self._online:

@@ -1,5 +1,6 @@
 """The latest labelled points, and the reading of features into one."""
 
+import math
 import struct
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
@@ -128,7 +129,7 @@ def _checked_names(x: Any) -> tuple[Any, ...]:
 
 def _as_row(values: Any, names: tuple[Any, ...] | None) -> Floats:
     try:
-        if sum(map(abs, values)) <= LARGEST_VALUE:
+        if math.hypot(*values) <= LARGEST_VALUE:
             return np.array([*values, 0.0], float)
     except (TypeError, ValueError, OverflowError):
         pass

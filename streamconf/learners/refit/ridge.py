@@ -71,8 +71,8 @@ class ConformalRidge(SaveablePointModel):
             splits=int(splits),
             seed=int(seed),
         )
-        self._leaves_one_out = method != "full" and self._scheme[0] == WHOLE
-        self._leverages = np.zeros(0)
+        self._leaves_one_out: bool = method != "full" and self._scheme[0] == WHOLE
+        self._leverages: Floats = np.zeros(0)
         self._open_fits()
 
     def predict(self, x: Features) -> IssuedInterval:

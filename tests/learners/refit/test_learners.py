@@ -90,7 +90,9 @@ def test_full_conformal_on_a_coarse_grid_misses_few_of_any_bag(learner):
     missed = 0
     for out in range(20):
         model = RefitRegressor(learner, 0.8, "full", grid=range(-12, 13))
-        missed += y[out] not in taught(model, np.delete(x, out, 0), np.delete(y, out)).predict(x[out])
+        missed += y[out] not in taught(model, np.delete(x, out, 0), np.delete(y, out)).predict(
+            x[out]
+        )
     assert 1 <= missed <= 4
 
 

@@ -65,6 +65,7 @@ def test_saving_between_late_labels_changes_no_bit(model, tmp_path):
     [
         [1, 2, math.nan],
         [1, 2, 1e200],
+        [1, 2, np.float32("inf")],
         [1, 2, 10**400],
         [1, 2, "3"],
         [1, 2, None],

@@ -16,7 +16,12 @@ KNOWN, QUERIES = (X[:45], Y[:45]), X[45:]
 
 @pytest.mark.parametrize(
     ("method", "theirs"),
-    [("jackknife", "base"), ("jackknife+", "plus"), ("jackknife_minmax", "minmax"), ("cv+", "plus")],
+    [
+        ("jackknife", "base"),
+        ("jackknife+", "plus"),
+        ("jackknife_minmax", "minmax"),
+        ("cv+", "plus"),
+    ],
 )
 @pytest.mark.parametrize("learner", [Ridge(), KNeighborsRegressor()])
 def test_mapie(method, theirs, learner):
