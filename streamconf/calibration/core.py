@@ -81,10 +81,17 @@ class Core:
                     f"key {new[-1]!r:.80} would pass the limit of {self.settings.max_keys:,} keys; "
                     "raise max_keys if the keys are right"
                 )
-            if new:
-                first = self._add_keys(new)
-                self.store.column("seed")[first:] = [key_seed(k, self.settings.seed) for k in new]
+            self.add_keys(new)
             return np.fromiter(map(self.rows.__getitem__, keys), np.int64, len(keys))
+
+    def add_keys(self, keys: list[Key]) -> Ints:
+        """Give each of some new, checked keys the next row, and return those rows."""
+        with self.store.lock:
+            first = self.store.add_rows(len(keys))
+            self.store.column("seed")[first:] = [key_seed(key, self.settings.seed) for key in keys]
+            self.keys += keys
+            self.rows.update(zip(keys, range(first, len(self.keys)), strict=True))
+            return np.arange(first, len(self.keys))
 
     def faults(self, predictions: Floats, context: Floats) -> NDArray[np.uint8]:
         """The code from `checks` of what is wrong with each prediction; 0 if nothing is."""
@@ -184,7 +191,7 @@ class Core:
         """Add the keys of an `export` with the same settings, and return their rows here."""
         keys = [stored_key(key) for key in content["keys"]]
         require(len(set(keys) - self.rows.keys()) == len(keys), "a key is there twice")
-        rows = self._add_keys(keys) + np.arange(len(keys))
+        rows = self.add_keys(keys)
         self.store.restore(rows, content["state"])
         tails, limits = (
             self.store.column(*f)[rows] for f in (("tails", "size"), ("window", "limit"))
@@ -192,12 +199,6 @@ class Core:
         unopened = (tails == 0) & (limits == 0)
         require((unopened | (tails == self.tail_words) & (limits > 0)).all(), "a key is malformed")
         return rows
-
-    def _add_keys(self, keys: list[Key]) -> int:
-        first = self.store.add_rows(len(keys))
-        self.keys += keys
-        self.rows.update(zip(keys, range(first, len(self.keys)), strict=True))
-        return first
 
     def _record(self) -> NDArray[np.void]:
         return self.store.record(HEADER_WORDS, state.SETTINGS)

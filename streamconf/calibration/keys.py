@@ -4,8 +4,6 @@ import numbers
 import zlib
 from typing import Any, TypeAlias
 
-import msgspec
-
 from streamconf.errors import InputError
 
 Key: TypeAlias = str | int | tuple["Key", ...] | None
@@ -27,8 +25,8 @@ def stored_key(key: Any) -> Key:
 
 
 def key_seed(key: Key, seed: int) -> int:
-    """The same in every process, unlike `hash`."""
-    return seed << 32 | zlib.crc32(msgspec.msgpack.encode(key))
+    """From the key as a file would spell it, so that the library and the engine draw alike."""
+    return seed << 32 | zlib.crc32(b"" if key is None else str(key).encode())
 
 
 def _checked_part(part: Any) -> Key:

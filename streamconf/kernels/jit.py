@@ -18,7 +18,9 @@ from streamconf.kernels.linking import register
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 BOUNDS_CHECKED = bool(numba.config.BOUNDSCHECK)
-_COUNTS_REFERENCES = BOUNDS_CHECKED  # a checked view is a slice, which needs them
+_COUNTS_REFERENCES = (
+    BOUNDS_CHECKED  # numba needs that to return a checked view, an array
+)
 
 
 def kernel(function: Function) -> Function:

@@ -57,6 +57,21 @@ def _pointer(_: Any, array: Any, start: Any, kind: Any) -> Any:
 
 
 @intrinsic
+def _sized(_: Any, array: Any, start: Any, count: Any, kind: Any) -> Any:
+    """An array, whose indexes numba can check, in place of a pointer."""
+    result = types.Array(kind.dtype, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        view, word = context.make_array(result)(context, builder), arguments[2].type(WORD)
+        data = builder.bitcast(_address(context, builder, array, *arguments[:2]), view.data.type)
+        extent = {"shape": [arguments[2]], "strides": [word], "itemsize": word}
+        context.populate_array(view, data=data, meminfo=None, **extent)
+        return view._getvalue()
+
+    return result(array, types.int64, types.int64, kind), generate
+
+
+@intrinsic
 def _memmove(_: Any, array: Any, to: Any, start: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         target, source = (
@@ -105,7 +120,7 @@ def span(array: Floats, start: int, count: int, kind: np.dtype[Any]) -> Span:
     """`count` numbers from word `start` on."""
     if BOUNDS_CHECKED:
         _check(array, start, count)
-        return array[start : start + count].view(kind)
+        return _sized(array, start, count, kind)
     return _pointer(array, start, kind)
 
 

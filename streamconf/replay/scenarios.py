@@ -1,7 +1,8 @@
 """Seeded streams, each with one kind of trouble."""
 
+import csv
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any, TextIO, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
@@ -81,3 +82,9 @@ def simulate(scenario: str, rows: int, seed: int) -> dict[str, NDArray[Any]]:
     if scenario == "shared_shocks":
         columns["key"] = np.arange(rows) % _SHOCKED_KEYS
     return columns
+
+
+def write_scenario(file: TextIO, scenario: str, rows: int, seed: int) -> None:
+    columns, writer = simulate(scenario, rows, seed), csv.writer(file, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows(zip(*columns.values(), strict=True))

@@ -18,13 +18,24 @@ def interval_columns(
 
 
 def interval_verdicts(
-    levels: tuple[float, ...], prediction: Floats, lower: Floats, upper: Floats, labels: Floats
+    levels: tuple[float, ...],
+    prediction: Floats,
+    lower: Floats,
+    upper: Floats,
+    labels: Floats,
+    sides: str = "both",
 ) -> Verdicts:
-    """Scored after Winkler (1972). An empty interval misses by its prediction's error."""
+    """Scored after Winkler (1972). An empty interval misses by its prediction's error.
+
+    The width of a single bound is measured from the prediction.
+    """
     y, empty = labels[:, None], np.isnan(lower)
     covered = (lower <= y) & (y <= upper)
     if empty.any():
         lower, upper = (np.where(empty, prediction[:, None], bound) for bound in (lower, upper))
     side = (y > upper).view(np.int8) - (y < lower).view(np.int8)
-    width, outside = upper - lower, np.maximum(np.maximum(lower - y, y - upper), 0)
-    return Verdicts(covered, side, width, width + outside * (2 / (1 - np.array(levels))))
+    outside = np.maximum(np.maximum(lower - y, y - upper), 0)
+    centre = prediction[:, None]
+    width = (centre if sides == "lower" else upper) - (centre if sides == "upper" else lower)
+    penalty = (2 if sides == "both" else 1) / (1 - np.array(levels))
+    return Verdicts(covered, side, width, width + outside * penalty)

@@ -48,7 +48,7 @@ class Regression(Task):
         }
 
     def add_series(self, keys: list[Key]) -> None:
-        self._core.rows_of(keys)
+        self._core.add_keys(keys)
 
     def consult(self, model: Any, features: Features) -> float:
         prediction = float(model.predict_one(features))
@@ -72,7 +72,9 @@ class Regression(Task):
         prediction, lower, upper = (column[judged] for column in issued)
         return Done(
             Answers(details["status"].astype(np.uint8), interval_columns(self.levels, *issued)),
-            interval_verdicts(self.levels, prediction, lower, upper, work.labels),
+            interval_verdicts(
+                self.levels, prediction, lower, upper, work.labels, self.settings["side"]
+            ),
             details["p_value"][judged] if work.with_p_values else np.full(len(lower), math.nan),
             alarms,
             {},
@@ -104,4 +106,4 @@ class Regression(Task):
         self._tickets[slots] = tickets
 
     def __len__(self) -> int:
-        return len(self._core.rows)
+        return len(self._core.keys) - _FIRST_ROW
