@@ -191,8 +191,7 @@ def learn(
     sign = tail_of(method, heap, key, 0).sign
     ticket.score = score_against(settings, sign, label, (ticket.low, ticket.high, ticket.scale))
 
-    stale = ticket.serial < key.drift.cut  # from before a change, so it teaches no controller
-    for level in range(0 if stale else settings.levels):
+    for level in range(0 if ticket.serial < key.drift.change else settings.levels):
         interval = interval_of(settings, tickets, at, level)
         above, below = not label <= interval.upper, not label >= interval.lower
         first = level * settings.tails_per_level
@@ -205,7 +204,7 @@ def learn(
     if settings.online_scale:
         scores.learn_scale(key, label - ticket.prediction, settings.window)
     key.judged += 1
-    if (share := key.drift.stale_weight if stale else 1.0) > 0:
+    if (share := key.drift.stale_weight if ticket.serial < key.drift.cut else 1.0) > 0:
         _keep(heap, key, ticket, ticket.score, share * window_weight(key, ticket))
     if settings.pooled:
         _teach_pool(heap, keys[POOL], ticket, sign)

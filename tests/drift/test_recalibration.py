@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 import pytest
 from river import drift as river_drift
+from scipy.signal import lfilter
 
 from streamconf import Calibrator, SettingError, StateError
 from streamconf.calibration.settings import Settings
@@ -50,6 +51,30 @@ def test_coverage_recovers_when_the_noise_triples():
 @pytest.mark.statistical
 def test_widths_follow_shrinking_noise():
     assert after_change(1 / 3, "reweight")[2].mean() == pytest.approx(1.645 / 3, rel=0.12)
+
+
+def test_auto_reports_a_change_that_it_absorbs_and_halves_its_scores():
+    calibrator = Calibrator()
+    alarm, waiting = until_alarm(calibrator, changed(1), delay=5)
+    assert 2000 <= alarm.serial < 2040
+    for issued, label in [*waiting, (calibrator.predict(0.0), 1.0)]:
+        calibrator.update(issued, label)
+    assert calibrator.window().weights().tolist() == [0.5] * (len(calibrator.window()) - 1) + [1]
+
+
+@pytest.mark.statistical
+@pytest.mark.parametrize("delay", [0, 24])
+def test_auto_on_dependent_errors_alarms_rarely_and_loses_nothing(delay):
+    noise = np.random.default_rng(0).normal(size=(2, 30_000))
+    volatility = np.exp(lfilter([0.15], [1, -0.98], noise[0]))
+    y, scores = lfilter([1], [1, -0.8], volatility * noise[1]), []
+    for on_drift in (None, "reweight"):
+        lower, upper = (calibrator := Calibrator(on_drift=on_drift)).run(0 * y, y, delay)
+        scores.append(
+            (upper - lower + 20 * (np.maximum(lower - y, y - upper).clip(0)))[500:].mean()
+        )
+    assert 10 < len(calibrator.alarms) <= 2 * 30
+    assert scores[1] <= 1.005 * scores[0]
 
 
 def test_report_changes_no_interval():

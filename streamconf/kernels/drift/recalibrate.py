@@ -14,6 +14,10 @@ from streamconf.kernels.window import SERIAL, WEIGHT
 _WINDOW_KEEPS = 2.0
 _OLD_SCORES_KEEP = 0.5
 
+# A method that learns its centre and scale absorbs a change, and the scores from while it did so
+# are the least typical of all. So everything issued before the alarm is scaled down, and gently.
+_ADAPTED_FACTOR = 0.5
+
 
 @kernel
 def _reweight(heap: Floats, key: Record, cut: int, miss_rate: float) -> float:
@@ -32,8 +36,8 @@ def _reweight(heap: Floats, key: Record, cut: int, miss_rate: float) -> float:
         else:
             new += entry[WEIGHT]
     kept = max(_WINDOW_KEEPS * unit / miss_rate - new, _OLD_SCORES_KEEP * unit / miss_rate)
-    factor = 1.0
-    while 0 < kept <= old * factor / 2:
+    factor, least = 1.0, _ADAPTED_FACTOR if key.drift.adapts else 0.0
+    while factor > least and 0 < kept <= old * factor / 2:
         factor /= 2
     for rank in range(scores.size if factor < 1 else 0):
         entry = window.entry_at(heap, scores, rank)
@@ -44,19 +48,20 @@ def _reweight(heap: Floats, key: Record, cut: int, miss_rate: float) -> float:
 
 @kernel
 def respond(method: Any, heap: Floats, key: Record, change_serial: int) -> None:
-    """A change from before the last cut has been dealt with, and needs nothing more."""
+    """A change from before the last one has been dealt with, and needs nothing more."""
     settings, drift = settings_of(heap), key.drift
-    if settings.drift.response == REPORT or key.window.width <= SERIAL or change_serial < drift.cut:
+    response = settings.drift.response
+    if response == REPORT or key.window.width <= SERIAL or change_serial < drift.change:
         return
     tails = settings.levels * settings.tails_per_level
-    if settings.drift.response == RESET:
-        drift.cut, drift.stale_weight = key.issued, 0.0
+    if response == RESET:
+        drift.change, drift.cut, drift.stale_weight = key.issued, key.issued, 0.0
         while key.window.size:
             window.pop(heap, key.window)
     else:
         miss_rate = step.tail_of(method, heap, key, tails - 1).miss_rate.value
-        drift.cut = change_serial
-        drift.stale_weight = _reweight(heap, key, change_serial, miss_rate)
+        drift.change, drift.cut = change_serial, key.issued if drift.adapts else change_serial
+        drift.stale_weight = _reweight(heap, key, drift.cut, miss_rate)
     for index in range(tails):
         method.forget(heap, key, step.tail_of(method, heap, key, index))
     drift.recalibrations += 1

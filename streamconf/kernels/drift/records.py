@@ -50,6 +50,8 @@ DRIFT = layout(
     monitor=MONITOR,
     queue=QUEUE,
     recalibrations=int,
-    cut=int,  # predictions with a lower serial are stale
+    adapts=int,  # whether the method moves the centre or the scale of its scores
+    change=int,  # predictions with a lower serial teach no controller
+    cut=int,  # the scores of those with a lower serial get the stale weight
     stale_weight=float,
 )

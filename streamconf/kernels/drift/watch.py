@@ -27,6 +27,7 @@ def error_of(ticket: Record) -> float:
 def _watch(detector: Any, method: Any, heap: Floats, key: Record, tickets: Floats, at: int) -> bool:
     settings, ticket = settings_of(heap), record(tickets, at, TICKET)
     tuning, monitor, queue = settings.drift, key.drift.monitor, key.drift.queue
+    key.drift.adapts = (ticket.low, ticket.high, ticket.scale) != scores.given_anchors(ticket)
     value = error_of(ticket)
     if tuning.relays == MISSES:
         interval = step.interval_of(settings, tickets, at, settings.first_level)
