@@ -13,6 +13,7 @@ from streamconf.calibration.methods import METHODS
 from streamconf.calibration.settings import Settings
 from streamconf.engine.config.kafka import KafkaSettings
 from streamconf.engine.config.metrics import MetricsSettings
+from streamconf.engine.config.refit import LocalizedSettings, PointSettings, RefitSettings
 from streamconf.engine.config.replay import ReplaySettings
 from streamconf.engine.config.sections import Fields, JoinSettings, LearnerSettings
 from streamconf.errors import SettingError
@@ -30,10 +31,22 @@ class Config(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     fields: Fields = field(default_factory=Fields)
     join: JoinSettings = field(default_factory=JoinSettings)
     learner: LearnerSettings | None = None
+    refit: RefitSettings | None = None
+    localized: LocalizedSettings | None = None
 
     replay: ReplaySettings = field(default_factory=ReplaySettings)
     kafka: KafkaSettings = field(default_factory=KafkaSettings)
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
+
+    def __post_init__(self) -> None:
+        for name in ("refit", "localized"):
+            if getattr(self, name) and self.task != name:
+                raise SettingError(f'[{name}] needs task = "{name}" at the top')
+
+    @property
+    def points(self) -> PointSettings | None:
+        """The section of a task that reads features itself."""
+        return self.refit or self.localized
 
 
 def load_config(path: FilePath) -> Config:

@@ -9,6 +9,8 @@ from streamconf.suggestions import require_choice
 # By module and class, so that only the chosen one is imported.
 TASKS = {
     "regression": "regression:Regression",
+    "refit": "refit:Refit",
+    "localized": "refit:Localized",
 }
 
 

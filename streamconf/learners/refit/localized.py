@@ -13,9 +13,10 @@ from streamconf.kernels.refit.spans import TALLY
 from streamconf.kernels.views import Floats
 from streamconf.learners.refit.issued import IssuedInterval
 from streamconf.learners.refit.model import SaveablePointModel
-from streamconf.learners.refit.points import Features, Points, checked_number, grown
+from streamconf.learners.refit.points import Features, Points, checked_number
 from streamconf.learners.refit.quorums import miss_rates, quorums
 from streamconf.learners.refit.rules import UNBOUNDED
+from streamconf.storage.arrays import grown
 from streamconf.storage.envelope import checked_array
 from streamconf.suggestions import require_choice
 
@@ -113,8 +114,7 @@ class LocalizedCalibrator(SaveablePointModel):
             self._spread_bandwidths()
         slot, evicted = points.push(row)
         if not self._random:
-            if slot == len(self._sums):
-                self._sums = grown(self._sums, points.capacity)
+            self._sums = grown(self._sums, slot + 1)
             localized.learn(self._sums, self._bandwidths, points.rows, slot, evicted)
 
     def _spread_bandwidths(self) -> None:

@@ -61,6 +61,24 @@ class PointModel:
             ticket.spent = True
             self._judged[byte] |= recent << bit
 
+    def export_state(self) -> dict[str, Any]:
+        """All that events have changed, as plain data and views of arrays."""
+        return {
+            "issued": self._issued,
+            "judged": self._judged,
+            "points": self._points.export(),
+            "fits": self._export_fits(),
+        }
+
+    def restore_state(self, content: dict[str, Any]) -> None:
+        """Take a stored `export_state` of a model with the same settings."""
+        issued, judged = content["issued"], content["judged"]
+        require(isinstance(issued, int) and 0 <= issued < 2**62, "a count is impossible")
+        require(len(judged) == (min(issued, JUDGED_BITS) + 7) // 8, "labels are unaccounted for")
+        self._issued, self._judged = issued, bytearray(judged)
+        self._points.restore(content["points"])
+        self._restore_fits(content["fits"])
+
     def __len__(self) -> int:
         """The number of points in the window."""
         return len(self._points.rows)
@@ -81,6 +99,12 @@ class PointModel:
 
     def _learn(self, row: Floats) -> None:
         raise NotImplementedError
+
+    def _export_fits(self) -> dict[str, Any]:
+        return {}
+
+    def _restore_fits(self, content: dict[str, Any]) -> None:
+        """Nothing, for fits that follow from the points alone."""
 
     def _learn_unissued(self, x: Any, y: Any, noted: float = 0.0) -> None:
         with self._lock:
@@ -116,34 +140,16 @@ class PointModel:
 class SaveablePointModel(Saveable, PointModel):
     """A model with nothing of the user's inside, which can be stored without pickle."""
 
-    def _export_fits(self) -> dict[str, Any]:
-        raise NotImplementedError
-
-    def _restore_fits(self, content: dict[str, Any]) -> None:
-        raise NotImplementedError
-
     def to_bytes(self) -> bytes:
         with self._lock:
             return super().to_bytes()
 
     def _export(self) -> object:
-        return {
-            "settings": self._settings,
-            "fingerprint": self._fingerprint,
-            "issued": self._issued,
-            "judged": self._judged,
-            "points": self._points.export(),
-            "fits": self._export_fits(),
-        }
+        return {"settings": self._settings, "fingerprint": self._fingerprint} | self.export_state()
 
     @classmethod
     def _restore(cls, content: Any) -> Self:
         model = cls(**content["settings"])
-        issued, judged = content["issued"], content["judged"]
-        require(isinstance(issued, int) and 0 <= issued < 2**62, "a count is impossible")
-        require(len(judged) == (min(issued, JUDGED_BITS) + 7) // 8, "labels are unaccounted for")
         model._fingerprint = int(content["fingerprint"])
-        model._issued, model._judged = issued, bytearray(judged)
-        model._points.restore(content["points"])
-        model._restore_fits(content["fits"])
+        model.restore_state(content)
         return model

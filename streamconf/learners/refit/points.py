@@ -10,6 +10,7 @@ import numpy as np
 from streamconf.errors import InputError
 from streamconf.kernels.state import LARGEST_VALUE
 from streamconf.kernels.views import Floats
+from streamconf.storage.arrays import grown
 from streamconf.storage.envelope import checked_array, require
 
 Features: TypeAlias = Mapping[Any, float] | Sequence[float] | Floats
@@ -31,11 +32,6 @@ def checked_number(name: str, value: Any) -> float:
     )
 
 
-def grown(array: Floats, rows: int) -> Floats:
-    """`array` with zeros added to make it `rows` long."""
-    return np.concatenate([array, np.zeros((rows - len(array), *array.shape[1:]))])
-
-
 class Points:
     """A ring of rows, each a point's features and then its label. The first `x` fixes them."""
 
@@ -49,10 +45,6 @@ class Points:
     def width(self) -> int:
         """The numbers in a row; 0 until the features are fixed."""
         return int(self._ring.shape[1])
-
-    @property
-    def capacity(self) -> int:
-        return len(self._ring)
 
     def read(self, x: Any) -> Floats:
         """A new row for `x`, with room for the label."""
@@ -81,8 +73,7 @@ class Points:
     def push(self, row: Floats) -> tuple[int, Floats]:
         """Returns the row's slot, and the row that it replaced or else an empty one."""
         slot, full = self.learned % self.limit, self.learned >= self.limit
-        if slot == len(self._ring):
-            self._ring = grown(self._ring, min(max(16, 2 * slot), self.limit))
+        self._ring = grown(self._ring, slot + 1)
         evicted = self._ring[slot].copy() if full else _NOTHING
         self._ring[slot] = row
         self.learned += 1

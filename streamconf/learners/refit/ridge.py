@@ -13,9 +13,10 @@ from streamconf.kernels.refit.roles import HALVES, WHOLE
 from streamconf.kernels.views import Floats
 from streamconf.learners.refit.issued import IssuedInterval
 from streamconf.learners.refit.model import SaveablePointModel
-from streamconf.learners.refit.points import Features, grown
+from streamconf.learners.refit.points import Features
 from streamconf.learners.refit.quorums import quorums
 from streamconf.learners.refit.rules import UNBOUNDED, Bounds, LeftOut, bounds_of, hulls, scheme_of
+from streamconf.storage.arrays import grown
 from streamconf.storage.envelope import checked_array
 
 
@@ -114,8 +115,8 @@ class ConformalRidge(SaveablePointModel):
         if not points.learned:
             self._open_fits(points.width)
         slot, evicted = points.push(row)
-        if self._leaves_one_out and slot == len(self._leverages):
-            self._leverages = grown(self._leverages, points.capacity)
+        if self._leaves_one_out:
+            self._leverages = grown(self._leverages, slot + 1)
         ridge.learn(self._fits, self._leverages, points.rows, slot, evicted, self._work)
 
     def _open_fits(self, width: int = 0) -> None:
