@@ -15,7 +15,7 @@ BLOCK = layout(start=int, size=int)
 @inlined
 def reserve(largest_block: int) -> int:
     """The words that one event may take: a few blocks that double, and some first ones."""
-    return 8 * largest_block + 8192
+    return 12 * largest_block + 8192
 
 
 @inlined

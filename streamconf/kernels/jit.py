@@ -19,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 BOUNDS_CHECKED = bool(numba.config.BOUNDSCHECK)
 _COUNTS_REFERENCES = (
-    BOUNDS_CHECKED  # numba needs that to return a checked view, an array
+    BOUNDS_CHECKED  # needed to return a checked view, an array
 )
 
 
