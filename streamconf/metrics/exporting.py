@@ -42,4 +42,3 @@ def replay_metrics(config: Config, file_name: str) -> Iterator[StreamMetrics]:
     instance = f"{socket.gethostname()}:{file_name}"
     with pushing(registry, config.metrics, "streamconf-replay", instance):
         yield metrics
-        metrics.refresh(final=True)
