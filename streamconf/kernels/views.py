@@ -59,13 +59,15 @@ def _pointer(_: Any, array: Any, start: Any, kind: Any) -> Any:
 @intrinsic
 def _sized(_: Any, array: Any, start: Any, count: Any, kind: Any) -> Any:
     """An array, whose indexes numba can check, in place of a pointer."""
-    result = types.Array(kind.dtype, 1, "C")
+    result, size = types.Array(kind.dtype, 1, "C"), kind.dtype.bitwidth // 8
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        view, word = context.make_array(result)(context, builder), arguments[2].type(WORD)
+        view, number = context.make_array(result)(context, builder), arguments[2].type
         data = builder.bitcast(_address(context, builder, array, *arguments[:2]), view.data.type)
-        extent = {"shape": [arguments[2]], "strides": [word], "itemsize": word}
-        context.populate_array(view, data=data, meminfo=None, **extent)
+        length, step = builder.mul(arguments[2], number(WORD // size)), number(size)
+        context.populate_array(
+            view, data=data, shape=[length], strides=[step], itemsize=step, meminfo=None
+        )
         return view._getvalue()
 
     return result(array, types.int64, types.int64, kind), generate
@@ -117,7 +119,7 @@ def record(array: Floats, start: int, kind: Layout) -> Record:
 
 @inlined
 def span(array: Floats, start: int, count: int, kind: np.dtype[Any]) -> Span:
-    """`count` numbers from word `start` on."""
+    """The numbers in `count` words from word `start` on."""
     if BOUNDS_CHECKED:
         _check(array, start, count)
         return _sized(array, start, count, kind)
