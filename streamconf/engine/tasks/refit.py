@@ -159,7 +159,7 @@ class Refit(_PointTask):
     needs = Needs(prediction=None, label="number")
 
     def _new_model(self, seed: int) -> Any:
-        arguments = self._arguments | {"seed": seed}
+        arguments: dict[str, Any] = self._arguments | {"seed": seed}
         if "model" not in arguments:
             return ConformalRidge(**arguments)
         name = arguments.pop("model")
