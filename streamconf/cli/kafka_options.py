@@ -24,7 +24,10 @@ FreshLearner = Annotated[
 
 
 def deployment_config(path: Path, brokers: str | None) -> Config:
-    config = load_config(path)
+    return use_brokers(load_config(path), brokers)
+
+
+def use_brokers(config: Config, brokers: str | None) -> Config:
     if brokers:
         config.kafka.brokers = tuple(broker.strip() for broker in brokers.split(","))
     return config

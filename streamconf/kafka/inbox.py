@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -44,6 +45,11 @@ class Inbox:
         """Where to read on from."""
         return {place: lane.next_offset for place, lane in self._lanes.items() if not lane.full}
 
+    def waiting(self) -> dict[Place, int]:
+        """How many messages of each topic are here."""
+        ready = Counter(map(self._get.topic, self.ready))
+        return {place: len(lane.messages) + ready[place[0]] for place, lane in self._lanes.items()}
+
     def add(self, place: Place, messages: list[Message]) -> None:
         lane = self._lanes[place]
         lane.next_offset = self._get.offset(messages[-1]) + 1
@@ -64,13 +70,11 @@ class Inbox:
             return
         now, horizon = time.monotonic(), math.inf
         for place, lane in self._lanes.items():
-            if not lane.full and caught_up(place):
-                lane.heard_at = now
-                continue
-            if lane.full:
+            behind = lane.full or not caught_up(place)
+            if lane.full or not behind:
                 lane.heard_at = now
             # A topic can be behind and yet silent, as when its writer left a transaction open.
-            if now - lane.heard_at < PATIENCE_SECONDS:
+            if behind and now - lane.heard_at < PATIENCE_SECONDS:
                 horizon = min(horizon, lane.reached)
         messages, stamps = [], []
         for lane in self._lanes.values():

@@ -64,7 +64,7 @@ class Session:
         if self._assignment:
             self._restore_a_while()
             self._commit(self._prepare(self._batch_limit))
-        self._observer.stands(self._partitions_if_assigned(), self._lag)
+        self._observer.stands(self._partitions.values(), bool(self._assignment), self._lag)
 
     def finish(self) -> None:
         """Leave no journal behind a learner, which the next release may be unable to repeat."""
@@ -73,9 +73,6 @@ class Session:
                 partition.ask_for_snapshot()
             while shares := self._prepare(0):
                 self._commit(shares)
-
-    def _partitions_if_assigned(self) -> list[Partition] | None:
-        return list(self._partitions.values()) if self._assignment else None
 
     def _serving(self) -> list[Partition]:
         return [partition for partition in self._partitions.values() if partition.serving]
@@ -101,12 +98,21 @@ class Session:
                 break
         self._next_commit = time.monotonic() + self._settings.commit_interval_ms / 1000
         for inbox in inboxes.values():
-            inbox.release(lambda place: self._lag(place) == 0)
+            inbox.release(lambda place: self._unfetched(place) == 0)
 
-    def _lag(self, place: Place) -> int | None:
-        """How many offsets are yet to be fetched, if that is known."""
+    def _unfetched(self, place: Place) -> int | None:
         position, end = self._consumer.position(place), self._consumer.end(place)
         return None if position is None or end is None else max(end - position, 0)
+
+    def _lag(self) -> dict[Place, int]:
+        """From the position, since transaction markers after the last message are no lag."""
+        inboxes = [partition.inbox for partition in self._serving() if partition.inbox]
+        return {
+            place: waiting + unfetched
+            for inbox in inboxes
+            for place, waiting in inbox.waiting().items()
+            if place in self._reading and (unfetched := self._unfetched(place)) is not None
+        }
 
     def _reassign(self, assignment: Assignment | None) -> None:
         """Engines are kept through a rebalance, since most partitions come straight back."""

@@ -4,25 +4,22 @@ It writes and reads with confluent-kafka directly, so it shares no code with the
 """
 
 import json
+import multiprocessing
 import os
-import signal
-import subprocess
-import sys
 import time
 import uuid
-from pathlib import Path
 
 import confluent_kafka
 from confluent_kafka import TopicPartition
 from kafka.partitioner.default import murmur2
 
+from streamconf.cli.app import main
 from streamconf.engine.config import load_config
 from streamconf.kafka.cluster import Cluster
 from streamconf.kafka.layout import create_topics
 
 CLIENTS = ["kafka-python", "confluent-kafka"]
 PATIENCE_SECONDS = 180  # Only a failing test waits this long.
-ROOT = Path(__file__).parents[2]
 
 
 def wait_for(condition, what, seconds=PATIENCE_SECONDS):
@@ -33,38 +30,63 @@ def wait_for(condition, what, seconds=PATIENCE_SECONDS):
     return found
 
 
+def _run(command, log_path, environment):
+    os.environ.update(environment)
+    with log_path.open("a") as log:
+        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), 2)
+    if command[0] != "streamconf":
+        os.execv(command[0], command)
+    main(command[1:])
+
+
 class WorkerProcess:
+    """Forked from a process that has its kernels loaded, which saves seconds on each start."""
+
     def __init__(self, command, log_path, environment=None):
         self._log_path = log_path
-        with log_path.open("w") as log:
-            self.process = subprocess.Popen(
-                command, stderr=log, cwd=ROOT, env=os.environ | (environment or {})
-            )
+        log_path.touch()
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(["tests.kafka.warmed_up"])
+        self.process = context.Process(target=_run, args=(command, log_path, environment or {}))
+        self.process.start()
+
+    @property
+    def running(self):
+        return self.process.is_alive()
 
     @property
     def text(self):
         return self._log_path.read_text()
 
     def logged(self, event):
-        lines = [line for line in self.text.splitlines(True) if line.endswith("}\n")]
+        lines = [
+            line
+            for line in self.text.splitlines(True)
+            if line.startswith("{") and line.endswith("}\n")
+        ]
         return [entry for entry in map(json.loads, lines) if entry.get("event") == event]
 
     def wait_for(self, event, count=1):
         def enough():
-            exited = self.process.poll() is not None
+            exited = not self.running
             found = self.logged(event)
             assert len(found) >= count or not exited, self.text
             return found if len(found) >= count else None
 
         return wait_for(enough, f"{event} in {self._log_path}")
 
+    def wait(self):
+        self.process.join(PATIENCE_SECONDS)
+        return self.process.exitcode
+
     def stop(self):
-        self.process.send_signal(signal.SIGTERM)
-        return self.process.wait(PATIENCE_SECONDS)
+        self.process.terminate()
+        return self.wait()
 
     def kill(self):
         self.process.kill()
-        self.process.wait()
+        self.process.join()
 
 
 class Deployment:
@@ -102,13 +124,19 @@ class Deployment:
         self.settings = self.config.kafka
 
     def command(self, name, *arguments):
-        return [sys.executable, "-m", "streamconf", name, "--config", str(self.path), *arguments]
+        return ["streamconf", name, "--config", str(self.path), *arguments]
 
     def start(self, *arguments, environment=None, command=None):
-        log_path = self.folder / f"{self.group}-{len(self.workers)}.log"
+        log_path = self.folder / f"{self.group}-{time.time_ns()}.log"
         command = command or self.command("serve", *arguments)
+        environment = {"STREAMCONF_METRICS_PORT": "0"} | (environment or {})
         self.workers.append(WorkerProcess(command, log_path, environment))
         return self.workers[-1]
+
+    def run(self, name, *arguments, environment=None):
+        """A command's exit code and output."""
+        process = self.start(command=self.command(name, *arguments), environment=environment)
+        return process.wait(), self.workers.pop().text
 
     def partition_of(self, key):
         return (murmur2(key.encode()) & 0x7FFFFFFF) % self.partitions
@@ -124,6 +152,13 @@ class Deployment:
             else:
                 self.producer.produce(topic, event, None, partition or 0)
         assert self.producer.flush(PATIENCE_SECONDS) == 0
+
+    def transactional_producer(self, options=None):
+        own = {"transactional.id": uuid.uuid4().hex, "retry.backoff.ms": 10}
+        producer = confluent_kafka.Producer(self._options | own | (options or {}))
+        producer.init_transactions()
+        producer.list_topics()
+        return producer
 
     def consumer(self, group="reader"):
         return confluent_kafka.Consumer(
@@ -153,7 +188,7 @@ class Deployment:
         """Wait until all input is committed."""
 
         def done():
-            running = any(worker.process.poll() is None for worker in self.workers)
+            running = any(worker.running for worker in self.workers)
             assert running or not self.workers, self.workers[-1].text
             return self.lag() == 0
 
