@@ -32,6 +32,7 @@ SETTINGS = layout(
     banded=int,  # CQR: the caller gives a band
     online_scale=int,
     needs_warm_up=int,  # no bound is finite until the window supports its level
+    counts_every_miss=int,  # also those from before a drift alarm, which a miss bound may need
     pooled=int,
     floor=float,
     ceiling=float,

@@ -191,7 +191,8 @@ def learn(
     sign = tail_of(method, heap, key, 0).sign
     ticket.score = score_against(settings, sign, label, (ticket.low, ticket.high, ticket.scale))
 
-    for level in range(0 if ticket.serial < key.drift.change else settings.levels):
+    stale = ticket.serial < key.drift.change and not settings.counts_every_miss
+    for level in range(0 if stale else settings.levels):
         interval = interval_of(settings, tickets, at, level)
         above, below = not label <= interval.upper, not label >= interval.lower
         first = level * settings.tails_per_level

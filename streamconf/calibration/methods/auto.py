@@ -22,3 +22,6 @@ class Auto(Method, frozen=True, tag="auto"):
     def default_window(self, least_miss_rate: float) -> int:
         """Short, since the centre and the scale have taken out most of what changes."""
         return max(300, math.ceil(7.5 / least_miss_rate))
+
+    def shared_settings(self, least_miss_rate: float) -> dict[str, float]:
+        return {"counts_every_miss": True}

@@ -38,8 +38,9 @@ _MOST_REPEATS = 200
 _GROWTH_ALLOWED = 1.5
 _STEADY_SHARE = 0.15  # of the slow error in the noise that the centre assumes
 _LARGEST_STAKE = 1.5
-_SCORE_SHARE = 0.6
-_LARGEST_SHORTFALL = 3.0
+_EAGER_LABELS = 300
+_SCORE_SHARE = 0.6  # of the scale's loss; the rest is the Laplace likelihood, which is less noisy
+_LARGEST_SHORTFALL = 3.0  # scales
 
 
 @inlined
@@ -76,7 +77,8 @@ def limits(model: Record, ticket: Record, age: int) -> tuple[float, float]:
 @inlined
 def growth(model: Record, ticket: Record) -> float:
     """How far errors have grown while the ticket waited, beyond what chance would do."""
-    return max(size.typical(model.size) / (_GROWTH_ALLOWED * ticket.clues.typical), 1.0)
+    now, allowed = size.typical(model.size), _GROWTH_ALLOWED * ticket.clues.typical
+    return now / allowed if now > allowed > 0 else 1.0
 
 
 @kernel
@@ -117,16 +119,14 @@ def fit_centre(model: Record, ticket: Record, unit: float, pace: float) -> None:
 
 
 @inlined
-def fit_size(model: Record, ticket: Record, overshoot: float, pace: float) -> None:
-    """`overshoot` is how much the intervals' score would gain from a larger scale."""
+def fit_size(model: Record, ticket: Record, slope: float, pace: float) -> None:
+    """`slope` is what the intervals' score would gain from a larger scale; NaN if unknown."""
     shortfall = min(abs(ticket.score) - 1, _LARGEST_SHORTFALL)
-    shortfall = (
-        shortfall if math.isnan(overshoot) else shortfall + _SCORE_SHARE * (overshoot - shortfall)
-    )
+    shortfall = shortfall if math.isnan(slope) else shortfall + _SCORE_SHARE * (slope - shortfall)
     stake = min(
         math.sqrt(ticket.scale / model.size.slow), _LARGEST_STAKE
     )  # wide intervals cost more
-    eagerness = 1 + 300 / (300 + model.labels)
+    eagerness = 1 + _EAGER_LABELS / (_EAGER_LABELS + model.labels)
     size.fit(model.size, ticket.clues.guesses, shortfall * stake * eagerness * pace / ticket.scale)
 
 

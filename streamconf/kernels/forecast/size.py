@@ -37,7 +37,7 @@ _SMALLEST = 1e-150  # so that an error over a scale stays finite
 
 @inlined
 def restart(size: Record, error: float) -> None:
-    size.slow = size.medium = size.fast = size.last = error
+    size.slow = size.medium = size.fast = size.last = max(error, _SMALLEST)
     for i in range(DISTANCES):
         size.usual_distances[i] = 0.0
     for i in range(COUNT):

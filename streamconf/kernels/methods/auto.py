@@ -13,7 +13,7 @@ from streamconf.kernels.forecast import centre, model, size
 from streamconf.kernels.forecast.averages import clipped
 from streamconf.kernels.jit import inlined
 from streamconf.kernels.methods import split
-from streamconf.kernels.state import settings_of
+from streamconf.kernels.state import LARGEST_VALUE, settings_of
 from streamconf.kernels.views import Floats, Record, layout, record, words
 
 SETTINGS = layout()
@@ -22,9 +22,9 @@ KEY = state.key_layout(
     lag=float,  # the usual number of predictions between one and its label
     pace=float,  # 1 for prompt labels; late ones repeat old news, so each counts less
     # Scratch space that the tails of one event share.
-    opposite=float,
+    opposite=float,  # the threshold of the level's lower bound
     pull=float,
-    width=float,
+    pull_noise=float,
 )
 TAIL = state.tail_layout(
     excess=float,  # misses so far, less those allowed
@@ -140,7 +140,7 @@ def observe(
     # The slope of the tail's pinball loss in the scale, and that slope's standard deviation.
     beyond = tail.sign * ticket.score > note.quantile
     key.pull += (beyond - rate) * note.quantile
-    key.width += abs(note.quantile) * math.sqrt(rate * (1 - rate))
+    key.pull_noise += abs(note.quantile) * math.sqrt(rate * (1 - rate))
 
 
 @inlined
@@ -162,29 +162,33 @@ def _limit_credit(heap: Floats, key: Record) -> None:
 
 
 @inlined
-def absorb(heap: Floats, key: Record, ticket: Record) -> None:
+def _teach(heap: Floats, key: Record, ticket: Record, error: float) -> None:
     settings, own, unit = settings_of(heap), key.model, _unit(ticket)
-    key.lag += max(_LAG_RATE, 1 / (key.judged + 1)) * (key.issued - 1 - ticket.serial - key.lag)
-    key.pace = _HALF_PACE_LAG / (_HALF_PACE_LAG + key.lag)
-    overshoot = _PULL * key.pull / key.width if key.width > 0 else math.nan
-    key.pull = key.width = 0.0
-    _limit_credit(heap, key)
-
-    signed_error = _error(heap, ticket, ticket.low, ticket.high) / unit
-    error = min(abs(signed_error), state.LARGEST_VALUE)
-    growth = model.growth(own, ticket)
     admitted = model.admits(own, ticket, error, unit)
     if model.is_lost(own):
-        residual = abs(ticket.label - ticket.prediction) / unit
-        model.restart(own, ticket, error if settings.banded else residual, key.issued)
+        first_error = error if settings.banded else abs(ticket.label - ticket.prediction) / unit
+        if first_error > 0:
+            model.restart(own, ticket, min(first_error, LARGEST_VALUE), key.issued)
     elif admitted:
         if ticket.serial >= own.born and _moves_centre(settings):
             model.fit_centre(own, ticket, unit, key.pace * key.pace)
         if ticket.serial >= own.born and _mixes_scale(settings, ticket):
-            model.fit_size(own, ticket, overshoot, key.pace)
+            slope = _PULL * key.pull / key.pull_noise if key.pull_noise > 0 else math.nan
+            model.fit_size(own, ticket, slope, key.pace)
         model.remember(heap, own, ticket, error, unit)
-    if ticket.serial < own.born:  # it was issued on a scale that no longer holds
-        ticket.score = signed_error / own.size.slow if own.size.slow > 0 else 0.0
+
+
+@inlined
+def absorb(heap: Floats, key: Record, ticket: Record) -> None:
+    key.lag += max(_LAG_RATE, 1 / (key.judged + 1)) * (key.issued - 1 - ticket.serial - key.lag)
+    key.pace = _HALF_PACE_LAG / (_HALF_PACE_LAG + key.lag)
+    _limit_credit(heap, key)
+    error = clipped(_error(heap, ticket, ticket.low, ticket.high) / _unit(ticket), LARGEST_VALUE)
+    growth = model.growth(key.model, ticket)
+    _teach(heap, key, ticket, abs(error))
+    key.pull = key.pull_noise = 0.0
+    if ticket.serial < key.model.born:  # it was issued on a scale that no longer holds
+        ticket.score = error / key.model.size.slow
     else:  # the scale has answered this growth, so the window must not answer it again
         ticket.score /= growth
     ticket.score = clipped(ticket.score, model.WILD)
