@@ -126,7 +126,7 @@ class Feed:
             where = self._table.locate(int(rows["position"][0]))
             raise InputError(
                 f"{self._table.path}: {where} is {last - rows['time'][0]:,.10g} s before the end "
-                "of the saved run, so its interval would rest on later labels. Resume with later rows"
+                "of the saved run, so its interval would rest on later labels; give later rows"
             )
 
     def _identify(self, rows: Rows, numbers: NDArray[np.int64]) -> Identities:
