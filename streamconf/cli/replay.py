@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,8 @@ import msgspec
 import typer
 
 from streamconf.cli import file_options
+from streamconf.engine.config import Config
+from streamconf.engine.config.metrics import MetricsSettings
 from streamconf.engine.snapshots import require_saveable
 from streamconf.errors import SettingError
 from streamconf.replay.display import describe
@@ -41,6 +44,13 @@ def replay(
         _option("Results", "Copy an input column to --out; may be repeated.", metavar="COLUMN"),
     ] = None,
     as_json: Annotated[bool, _option("Results", "Print the summary as JSON.", "--json")] = False,
+    report: Annotated[Path | None, _option("Results", "Write a report as one HTML page.")] = None,
+    report_feature: Annotated[
+        str | None, _option("Results", "Report coverage by this column too.", metavar="COLUMN")
+    ] = None,
+    push_gateway: Annotated[
+        str | None, _option("Results", "Push metrics to a Prometheus Pushgateway.", metavar="URL")
+    ] = None,
     save_state: Annotated[
         Path | None, _option("State", "Save all that was learnt, for --resume or serve.")
     ] = None,
@@ -73,19 +83,22 @@ def replay(
     if method:
         settings.calibration.method = method
     settings.calibration.resolved()
+    if push_gateway:
+        given = msgspec.structs.asdict(settings.metrics) | {"push_gateway": push_gateway}
+        settings.metrics = MetricsSettings(**given)
+    if report_feature and not report:
+        raise SettingError("--report-feature needs --report")
     if save_state:
         require_saveable(settings)
     _require_distinct(
         {"the input": file, "--config": config, "--resume": resume},
-        {"--out": out, "--save-state": save_state},
+        {"--out": out, "--report": report, "--save-state": save_state},
     )
 
     with contextlib.ExitStack() as stack:
         # Files are claimed before the work, and take their places only if all of it succeeds.
         state_draft = save_state and stack.enter_context(replacing(save_state))
-        observers: list[Observer] = []
-        if out:
-            observers.append(Output(stack.enter_context(replacing(out)), settings.replay.keep))
+        observers = [*_observers(stack, settings, out, report, report_feature)]
         if sys.stderr.isatty():
             observers.insert(0, stack.enter_context(contextlib.closing(ProgressBar(file))))
         stack.enter_context(compile_notice())
@@ -100,6 +113,26 @@ def replay(
         print(msgspec.json.format(msgspec.json.encode(summary).decode()))
     else:
         print(describe(summary, run.task.counters))
+
+
+def _observers(
+    stack: contextlib.ExitStack,
+    config: Config,
+    out: Path | None,
+    report: Path | None,
+    report_feature: str | None,
+) -> Iterator[Observer]:
+    """The report and the push are imported only if wanted, to keep start-up short."""
+    if out:
+        yield Output(stack.enter_context(replacing(out)), config.replay.keep)
+    if report:
+        from streamconf.replay.report import Report
+
+        yield Report(stack.enter_context(replacing(report)), report_feature)
+    if config.metrics.push_gateway:
+        from streamconf.replay.pushing import Push
+
+        yield Push()
 
 
 def _require_distinct(read: dict[str, Path | None], written: dict[str, Path | None]) -> None:

@@ -111,7 +111,7 @@ def _notes(summary: Summary, descriptions: dict[str, str]) -> Iterator[str]:
             summary.labels_before_prediction,
             "labels dated before their prediction, revealed after it",
         ),
-        *((s.rows, f"rows skipped: {s.reason}, as in {s.example}") for s in summary.skipped),
+        *((s.rows, f"rows skipped, such as {s.example}") for s in summary.skipped),
     ]
     width = len(f"{max(count for count, _ in notes):,}")
     yield from (f"{count:>{width},}  {what}" for count, what in notes if count)

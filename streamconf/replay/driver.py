@@ -139,9 +139,10 @@ class Replay:
 
     def _summarize(self) -> Summary:
         scorer, table, series = self._scorer, self.table, self.partitions.series
+        config = self.config
         return Summary(
-            task=self.config.task,
-            method=self.config.calibration.chosen_method.name,
+            task=config.task,
+            method=config.points.method if config.points else config.calibration.chosen_method.name,
             size_name=self.task.size_name,
             columns={name: column.header for name, column in table.columns.items()},
             labels_revealed=self._feed.labels_revealed,

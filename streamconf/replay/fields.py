@@ -55,7 +55,8 @@ def feature_column(header: str) -> Column:
 
 
 def feature_names(config: Config) -> tuple[str, ...]:
-    return (config.learner and config.learner.features) or config.replay.features
+    users = filter(None, (config.learner, config.points))
+    return tuple(dict.fromkeys(name for user in users for name in user.features))
 
 
 def wanted_columns(config: Config) -> list[Column]:

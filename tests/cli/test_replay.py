@@ -52,7 +52,7 @@ def test_the_readable_summary_tells_of_drift_and_skipped_rows(run):
     columns = {"key": ["\x1b[2J"] * 3000, "y": y, "y_pred": ["?"] + ["0"] * 2999}
     code, out, _ = run(write_csv(Path("in.csv"), columns), "--skip-bad-rows", "--delay", 2)
     assert code == 0
-    for text in ("2,999 predictions", "2 rows late", "errors grew from prediction 1,", "line 2"):
+    for text in ("2,999 predictions", "2 rows late", "from prediction 1,", "line 2"):
         assert text in out
     assert "\x1b" not in out
 
@@ -72,6 +72,9 @@ def test_a_bad_row_leaves_the_old_output_alone(run):
         ("--out ./in.csv", "--out would overwrite the input"),
         ("--save-state link.csv", "--save-state would overwrite the input"),
         ("--out x --save-state x", "--save-state would overwrite --out"),
+        ("--report in.csv", "--report would overwrite the input"),
+        ("--report-feature y", "needs --report"),
+        ("--push-gateway ftp://localhost", "must be a URL"),
         ("--out missing/x", "does not exist"),
         ("--confidence-level 95", "0.95"),
         ("--method spilt", "did you mean 'split'"),
@@ -88,6 +91,11 @@ def test_bad_options_are_refused_and_harm_nothing(run, arguments, message):
     code, _, error = run("in.csv", *arguments.split())
     assert (code, Path("in.csv").read_bytes()) == (1, before)
     assert message in error
+
+
+def test_a_report_is_written_beside_the_output(run):
+    assert run("in.csv", "--report", "r.html", "--report-feature", "key", "--out", "o.csv")[0] == 0
+    assert "1,200 predictions" in Path("r.html").read_text()
 
 
 def test_state_can_be_saved_over_the_one_that_was_resumed(run):

@@ -28,7 +28,6 @@ class ReplaySettings(ReadOptions, kw_only=True):
     delay: int | str | None = None  # rows, or a duration such as "2h"; it overrides label_time
     partitions: int = 1
     keep: tuple[str, ...] = ()  # input columns to copy to the output
-    features: tuple[str, ...] = ()  # for a task that fits its own model and so has no [learner]
 
     def __post_init__(self) -> None:
         whole_number("partitions", self.partitions, 1, MAX_PARTITIONS)
