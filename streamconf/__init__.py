@@ -8,8 +8,10 @@ from streamconf.errors import InputError, SettingError, StateError, StreamconfEr
 if TYPE_CHECKING:
     from streamconf.calibration.alarms import Alarm
     from streamconf.calibration.calibrator import Calibrator
+    from streamconf.calibration.distribution import PredictiveDistribution
     from streamconf.calibration.issued import Interval, Issued, Status
     from streamconf.calibration.sets import SetCalibrator
+    from streamconf.calibration.stratified import StratifiedCoverage
     from streamconf.learners import ConformalClassifier, ConformalForecaster, ConformalRegressor
 
 __all__ = [
@@ -21,10 +23,12 @@ __all__ = [
     "InputError",
     "Interval",
     "Issued",
+    "PredictiveDistribution",
     "SetCalibrator",
     "SettingError",
     "StateError",
     "Status",
+    "StratifiedCoverage",
     "StreamconfError",
 ]
 
@@ -37,8 +41,10 @@ _HOMES = {
     "ConformalRegressor": "learners",
     "Interval": "calibration.issued",
     "Issued": "calibration.issued",
+    "PredictiveDistribution": "calibration.distribution",
     "SetCalibrator": "calibration.sets",
     "Status": "calibration.issued",
+    "StratifiedCoverage": "calibration.stratified",
 }
 _PACKAGES = ("classification", "decisions", "drift", "learners", "methods", "metrics")
 

@@ -11,6 +11,7 @@ from msgspec import field, inspect
 
 from streamconf.calibration.methods import METHODS
 from streamconf.calibration.settings import Settings
+from streamconf.engine.config.classification import ClassificationSettings
 from streamconf.engine.config.kafka import KafkaSettings
 from streamconf.engine.config.metrics import MetricsSettings
 from streamconf.engine.config.refit import LocalizedSettings, PointSettings, RefitSettings
@@ -33,6 +34,7 @@ class Config(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     learner: LearnerSettings | None = None
     refit: RefitSettings | None = None
     localized: LocalizedSettings | None = None
+    classification: ClassificationSettings = field(default_factory=ClassificationSettings)
 
     replay: ReplaySettings = field(default_factory=ReplaySettings)
     kafka: KafkaSettings = field(default_factory=KafkaSettings)

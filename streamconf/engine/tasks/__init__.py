@@ -11,6 +11,7 @@ TASKS = {
     "regression": "regression:Regression",
     "refit": "refit:Refit",
     "localized": "refit:Localized",
+    "classification": "classification:Classification",
 }
 
 
