@@ -36,7 +36,7 @@ class Bench:
         self._partition.resume(state, {PLACE[0]: range(0)})
 
     def feed(self, *events):
-        """The values that each topic gets, by the end of its name; and the dead letters' reasons."""
+        """The values for each topic, by the end of its name, and the reasons for refusals."""
         self._partition.inbox.add(PLACE, as_messages(events, self._offset))
         self._offset += len(events)
         share, written = self._partition.prepare(len(events)), {}
@@ -66,9 +66,8 @@ def test_an_interval_keeps_the_spelling_and_types_of_its_prediction():
 
 
 def test_an_outcome_tells_what_was_issued():
-    bench = Bench(
-        '[calibration]\nmethod = "split"\nconfidence_level = 0.5\n[kafka]\noutcome_topic = "outcomes"'
-    )
+    calibration = '[calibration]\nmethod = "split"\nconfidence_level = 0.5'
+    bench = Bench(f'{calibration}\n[kafka]\noutcome_topic = "outcomes"')
     written, _ = bench.feed(
         {"id": 1, "y_pred": 0},
         {"id": 1, "y": 2},
@@ -126,7 +125,7 @@ def nested(depth):
         (b"[]", "Expected `object`"),
         (b'{"id": 1, "y": NaN}', "malformed"),
         (b'{"id": 1, "y": 1e999}', "out of range"),
-        (b'{"id": "\xff", "y": 1}', "utf-8"),
+        (b'{"id": "\xff", "y": 1}', "UTF-8"),
         ({"id": 1, "y": 1e200}, "y "),
         ({"id": 1, "y_pred": "1"}, "$.y_pred"),
         ({"id": 1, "y_pred": 1, "scale": -1}, "scale"),
