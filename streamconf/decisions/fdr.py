@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from streamconf.calibration.inputs import Column
 from streamconf.decisions.ranges import Range, exact_rate
+from streamconf.decisions.windows import KernelWindow
 from streamconf.kernels.views import Floats
-from streamconf.storage.score_window import WindowView
 
 Flags: TypeAlias = NDArray[np.bool_]
 
@@ -28,11 +28,11 @@ def step_up(p_values: Floats, batch_size: int, fdr: Fraction) -> Flags:
     return np.less_equal(p_values, passed[-1] if len(passed) else -1.0)
 
 
-def discoveries(reference: WindowView, scores: Floats, fdr: Fraction) -> Flags:
+def discoveries(reference: KernelWindow, scores: Floats, fdr: Fraction) -> Flags:
     """Benjamini-Hochberg on conformal p-values. Only scores that could pass are ranked."""
-    flags = scores > reference.upper(float(1 - fdr))
+    flags = scores > reference.upper(1 - fdr.numerator / fdr.denominator)
     suspects = np.flatnonzero(flags)
-    flags[suspects] = step_up(reference.p_values(scores[suspects]), len(scores), fdr)
+    flags[suspects] = step_up(reference.plain_p_values(scores[suspects]), len(scores), fdr)
     return flags
 
 

@@ -60,6 +60,7 @@ class _Detector(Issuer):
         self._tester = np.zeros(1, lond.TESTER)
         self._tester["rule"] = (rate_fields(self._fdr), self.horizon, cutoff)
         self._arrays = (*reference.arrays, self._tester)
+        self._counts = self._tester["counts"].view(np.int64)
         self._judge: Any = None
 
     @property
@@ -71,7 +72,7 @@ class _Detector(Issuer):
     @property
     def counts(self) -> Counts:
         """Events seen, flagged and met blind, in batches and one at a time."""
-        return Counts(*self._tester["counts"][0].tolist())
+        return Counts(*self._counts.tolist())
 
     def _verdict(self, score: float, weight: float) -> Verdict:
         if self._judge is None:
@@ -86,9 +87,7 @@ class _Detector(Issuer):
         return Verdicts(verdicts == lond.OUTLIER, p_values, verdicts == lond.BLIND)
 
     def _counted(self, flags: Flags, blind: int) -> Flags:
-        seen, flagged, was_blind = self.counts
-        totals = seen + len(flags), flagged + np.count_nonzero(flags), was_blind + blind
-        self._tester["counts"] = totals
+        self._counts += (len(flags), int(np.count_nonzero(flags)), blind)
         return flags
 
     def _state(self) -> object:
@@ -137,19 +136,20 @@ class OutlierDetector(_Detector):
         reference = KernelWindow(max(len(scores), 1))
         reference.extend(np.sort(scores))  # in order, nothing has to move
         self._start(reference, math.nan)
+        self._always_blind = self.fewest_flags(1) > 1
 
     def flag_many(self, scores: Column) -> Flags:
         """Benjamini-Hochberg on one batch: the most powerful way to flag."""
         values = SCORE.column("scores", scores)
-        blind = self.fewest_flags(len(values)) > len(values)
-        return self._counted(discoveries(self._reference, values, self._fdr), blind * len(values))
+        blind = len(values) if self._always_blind else 0
+        return self._counted(discoveries(self._reference, values, self._fdr), blind)
 
     def fewest_flags(self, batch_size: int) -> int:
         """A batch gets no flags or at least this many, so fewer outliers than this go unseen."""
         return math.ceil(batch_size / (self._fdr * (len(self._reference) + 1)))
 
     def p_values(self, scores: Column) -> Floats:
-        return self._reference.p_values(SCORE.column("scores", scores))
+        return self._reference.plain_p_values(SCORE.column("scores", scores))
 
     def predict(self, score: float) -> Verdict:
         """Decide on one event at once, by LOND."""

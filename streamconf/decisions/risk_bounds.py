@@ -5,8 +5,6 @@ import functools
 import math
 from fractions import Fraction
 
-from scipy import special
-
 # Losses are summed as whole multiples of 1 / UNIT: exactly, in any order, and without rounding
 # for shares such as 1/3 or 0.05.
 UNIT = 2**6 * 3**3 * 5**4 * 7 * 11 * 13
@@ -30,6 +28,8 @@ def risk_p_value(total_loss: float, size: int, risk: float) -> float:
     >>> round(risk_p_value(total_loss=10, size=200, risk=0.1), 10)
     0.0219399321
     """
+    from scipy import special  # slow to load, and only needed here
+
     mean = min(total_loss / size, risk)
     divergence = special.rel_entr(mean, risk) + special.rel_entr(1 - mean, 1 - risk)
     binomial = special.bdtr(math.ceil(total_loss), size, risk)

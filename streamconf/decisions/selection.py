@@ -9,7 +9,8 @@ from streamconf.calibration.inputs import Column
 from streamconf.decisions.fdr import Flags, discoveries
 from streamconf.decisions.ranges import FINITE, exact_rate
 from streamconf.decisions.tickets import Issuer, Ticket
-from streamconf.storage.score_window import ScoreWindow, checked_window
+from streamconf.decisions.windows import KernelWindow
+from streamconf.storage.score_window import checked_window
 
 _PASSED = -math.inf  # the score of an event that passed: it is counted, but outranks nothing
 
@@ -38,7 +39,7 @@ class Selector(Issuer):
         self._threshold, self._fdr = FINITE.setting("threshold", threshold), exact_rate("fdr", fdr)
         size = checked_window(window)
         super().__init__(threshold=self._threshold, fdr=float(self._fdr), window=size)
-        self._window = ScoreWindow(size)
+        self._window = KernelWindow(size)
 
     def select_many(self, y_pred: Column) -> Flags:
         """Benjamini-Hochberg on one batch, all of it against the present window."""

@@ -14,6 +14,7 @@ from streamconf.calibration.settings import Settings
 from streamconf.engine.config.classification import ClassificationSettings
 from streamconf.engine.config.kafka import KafkaSettings
 from streamconf.engine.config.metrics import MetricsSettings
+from streamconf.engine.config.outliers import OutlierSettings
 from streamconf.engine.config.refit import LocalizedSettings, PointSettings, RefitSettings
 from streamconf.engine.config.replay import ReplaySettings
 from streamconf.engine.config.sections import Fields, JoinSettings, LearnerSettings
@@ -35,6 +36,7 @@ class Config(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     refit: RefitSettings | None = None
     localized: LocalizedSettings | None = None
     classification: ClassificationSettings = field(default_factory=ClassificationSettings)
+    outliers: OutlierSettings = field(default_factory=OutlierSettings)
 
     replay: ReplaySettings = field(default_factory=ReplaySettings)
     kafka: KafkaSettings = field(default_factory=KafkaSettings)

@@ -12,6 +12,7 @@ TASKS = {
     "refit": "refit:Refit",
     "localized": "refit:Localized",
     "classification": "classification:Classification",
+    "outliers": "outliers:Outliers",
 }
 
 
