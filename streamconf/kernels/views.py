@@ -85,6 +85,15 @@ def _memmove(_: Any, array: Any, to: Any, start: Any, count: Any) -> Any:
 
 
 @intrinsic
+def _words_in(_: Any, array: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        view = context.make_array(array)(context, builder, arguments[0])
+        return builder.sdiv(builder.mul(view.nitems, view.itemsize), view.nitems.type(WORD))
+
+    return types.int64(array), generate
+
+
+@intrinsic
 def words(_: Any, kind: Any) -> Any:
     """The size of a layout, as a constant."""
     size = kind.dtype.size // WORD
@@ -106,7 +115,7 @@ def choose(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
 
 @inlined
 def _check(array: Floats, start: int, count: int) -> None:
-    if BOUNDS_CHECKED and not 0 <= start <= start + count <= array.nbytes // WORD:
+    if BOUNDS_CHECKED and not 0 <= start <= start + count <= _words_in(array):
         raise IndexError("a view lies outside its array")
 
 
