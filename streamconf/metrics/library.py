@@ -127,8 +127,9 @@ class CalibratorCollector(Collector):
         bounds = intervals["lower"], intervals["upper"]
         self._add(np.array(rows, np.int64), issued["prediction"], *bounds, np.array(labels))
 
-    def _add(self, rows: Ints, *predictions_bounds_and_labels: Floats) -> None:
-        verdicts = interval_verdicts(self._levels, *predictions_bounds_and_labels)
+    def _add(self, rows: Ints, y_pred: Floats, lower: Floats, upper: Floats, y: Floats) -> None:
+        side = self._core.settings.side
+        verdicts = interval_verdicts(self._levels, y_pred, lower, upper, y, side)
         self._coverage.add(0, rows - _FIRST_ROW, verdicts)
 
     def _bounds(self, name: str, bounds: Column, size: int) -> Floats:
