@@ -14,7 +14,7 @@ from streamconf.metrics.stream import StreamMetrics
 
 def compile_for(toml: str) -> None:
     print("compiling for", toml, flush=True)
-    rehearse(Recovery(parse_config(toml), None, False))
+    rehearse(Recovery(parse_config(toml)))
 
 
 def compile_metrics() -> None:

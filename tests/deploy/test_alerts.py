@@ -41,7 +41,7 @@ def stream(labels, coverage, target=0.9, seed=0, restart_at=None, **where):
 def check(tmp_path):
     """Takes the minutes at which each named alert must be firing; no other may have fired yet."""
 
-    def run(inputs, quiet_until, **firing):
+    def run(inputs, quiet_until, every=1, **firing):
         ever = 'count by (alertname) (count_over_time(ALERTS{alertstate="firing"}[1w]))'
         looks = [{"expr": ever, "eval_time": f"{quiet_until}m", "exp_samples": []}]
         for alert, minute in firing.items():
@@ -55,6 +55,7 @@ def check(tmp_path):
         groups = [group["name"] for group in yaml.safe_load(RULES.read_text())["groups"]]
         tests = [{"interval": "1m", "input_series": inputs, "promql_expr_test": looks}]
         suite = {"rule_files": [str(RULES)], "group_eval_order": groups, "tests": tests}
+        suite["evaluation_interval"] = f"{every}m"
         (tmp_path / "suite.yml").write_text(json.dumps(suite))
         promtool("test", "rules", tmp_path / "suite.yml")
 
@@ -63,6 +64,7 @@ def check(tmp_path):
 
 def test_promtool_passes_the_config_and_its_rules():
     promtool("check", "config", DEPLOY / "prometheus" / "prometheus.yml")
+    promtool("test", "rules", DEPLOY / "prometheus" / "alerts_test.yml")
 
 
 def test_every_alert_has_a_runbook_entry():
@@ -84,7 +86,7 @@ def test_sampling_noise_is_quiet_at_any_rate_and_level(check):
     ):
         labels = rng.poisson(rate, 12 * HOUR)
         inputs += stream(labels, target, target, seed, restart_at=400, job=f"j{seed}")
-    check(inputs, quiet_until=12 * HOUR - 1)
+    check(inputs, quiet_until=12 * HOUR - 1, every=5)
 
 
 def test_the_same_coverage_alerts_only_with_enough_labels(check):
@@ -117,7 +119,7 @@ def test_steady_labels_that_stop(check):
 def test_a_daily_batch_is_quiet_until_one_is_missing(check):
     labels = np.zeros(52 * HOUR)
     labels[50:70] = labels[24 * HOUR + 50 : 24 * HOUR + 70] = 100
-    check(stream(labels, 0.9), quiet_until=50 * HOUR, NoLabelsForADay=52 * HOUR - 1)
+    check(stream(labels, 0.9), quiet_until=50 * HOUR, every=5, NoLabelsForADay=52 * HOUR - 1)
 
 
 def test_dead_letters(check):

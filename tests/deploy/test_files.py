@@ -24,6 +24,8 @@ COMPOSE = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
 MANIFESTS = list(yaml.safe_load_all((DEPLOY / "kubernetes" / "worker.yaml").read_text()))
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text()
 
+pytestmark = pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")
+
 
 def module(name):
     try:
