@@ -110,9 +110,9 @@ def replay(
             state_draft.write_bytes(run.state)
 
     if as_json:
-        print(msgspec.json.format(msgspec.json.encode(summary).decode()))
-    else:
-        print(describe(summary, run.task.counters))
+        typer.echo(msgspec.json.format(msgspec.json.encode(summary)))
+    else:  # a key that the terminal's encoding lacks must not cost the summary
+        typer.echo(describe(summary, run.task.counters).encode(sys.stdout.encoding, "replace"))
 
 
 def _observers(

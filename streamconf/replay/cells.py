@@ -1,5 +1,7 @@
 """From a file's cells to typed values. NULL marks a cell that cannot be used."""
 
+import contextlib
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -121,6 +123,10 @@ class Spelling:
             advice = self.dates.advice(database, value)
         if not column.kind.is_text:
             advice = advice or self.numbers.advice(database, value)
+            limit = LARGEST_WEIGHT if column.kind is Kind.WEIGHT else LARGEST_VALUE
+            with contextlib.suppress(ValueError):
+                if limit < abs(float(value)) < math.inf:
+                    advice = f"is past the limit of {limit:g}"
         shown = value if len(value) <= 60 else value[:57] + "..."
         return f"{shown!r} {advice or 'is not ' + column.kind.value}"
 

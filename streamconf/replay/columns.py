@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from streamconf.errors import InputError
-from streamconf.kernels.state import LARGEST_VALUE, LARGEST_WEIGHT
 
 __all__ = ["Column", "Kind", "count_matches", "match_columns"]
 
@@ -15,11 +14,11 @@ __all__ = ["Column", "Kind", "count_matches", "match_columns"]
 class Kind(enum.Enum):
     """What a column holds. The value completes the sentence "... is not"."""
 
-    NUMBER = f"a number (of size up to {LARGEST_VALUE:g})"
-    POSITIVE = f"a number above 0 (and up to {LARGEST_VALUE:g})"
-    WEIGHT = f"a number from 0 to {LARGEST_WEIGHT:g}"
+    NUMBER = "a finite number"
+    POSITIVE = "a number above 0"
+    WEIGHT = "a number of 0 or more"
     PROBABILITY = "a number from 0 to 1"
-    COUNT = "a whole number of zero or more"
+    COUNT = "a whole number of 0 or more"
     TIME = "a date or an epoch time"
     TEXT = "text"
     CODED = "a name"  # text with many repeats, read as codes into a vocabulary

@@ -5,6 +5,7 @@ leaves no output. Rows wait in a scratch database that spills to disk.
 """
 
 import contextlib
+import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -84,10 +85,10 @@ def _open_source(
         return Parquet(database, path, columns)
     if b"\0" in head[:64]:
         raise not_text(options.encoding)
-    if head.startswith(b"{"):
-        return JsonLines(database, path, columns)
     if head.startswith(b"[") and head[1:].lstrip().startswith(b"{"):
         raise InputError("it is one JSON array; write JSON Lines, with one object to a line")
+    if re.match(rb'(.*\n)?\{\s*"', head):  # a stray first line is then reported as such
+        return JsonLines(database, path, columns)
     return Delimited(path, scratch, columns)
 
 

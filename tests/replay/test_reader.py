@@ -183,10 +183,10 @@ def test_features_are_numbers_or_categories(read):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('Title\n\nY,y_pred,n\n1,2,"a\nb"\n\nabc,2,\n', "line 7, column 'Y': 'abc' is not a num"),
+        ('Title\n\nY,y_pred,n\n1,2,"a\nb"\n\nabc,2,\n', "line 7, column 'Y': 'abc' is not a fin"),
         ('y,y_pred,n\n1,2,"a\nb"\n\n,,\n1,inf,\n', "line 6, column 'y_pred': 'inf' is not"),
         ("y,y_pred\n1,\n", "line 2, column 'y_pred': the cell is empty"),
-        ("y,y_pred\n1e200,1\n", "line 2, column 'y': '1e200'"),
+        ("y,y_pred\n1e200,1\n", "line 2, column 'y': '1e200' is past the limit"),
         ("y,y_pred\n1,2\n1,2,5\n", "line 3: '1,2,5' has 3 cells where the header has 2"),
         ("y_pred,y\n1,2\n1", "line 3: '1' has 1 cell"),
         ('y,y_pred\n1,2\n1,"2\n3,4\n', "line 3: check its quotation marks"),
@@ -200,6 +200,7 @@ def test_features_are_numbers_or_categories(read):
         ("n,y,y_pred\na,1,2\nb,3,4\nTotal,4,6\n", "line 4: .* totals"),
         ('{"y": 1, "y_pred": 2}\n\n{"y": 1,\n', "line 3: not a JSON object"),
         ('{"y": 1, "y_pred": [2]}\n', r"line 1, column 'y_pred': '\[2\]'"),
+        ('# note\n{"y": 1, "y_pred": 2}\n', "line 1: not a JSON object"),
         ('[{"y": 1, "y_pred": 2}]', "one JSON array"),
         ("y,ypred\n1,2\n", "no column 'y_pred'.*Did you mean 'ypred'"),
         ("y,y_pred,y\n1,2,3\n", "2 columns are named 'y'"),
