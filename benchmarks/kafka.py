@@ -46,7 +46,9 @@ class Load:
         numbers = range(self.predictions, self.predictions + count)
         self.predictions += count
         messages = []
-        for number, y_pred, y in zip(numbers, *self._rng.normal(50, 3, (2, count)).tolist(), strict=True):
+        for number, y_pred, y in zip(
+            numbers, *self._rng.normal(50, 3, (2, count)).tolist(), strict=True
+        ):
             for id, field, value in (number, "y_pred", y_pred), (number - LABEL_DELAY, "y", y):
                 if id >= 0:
                     key, home = self._keys[id % len(self._keys)], self._homes[id % len(self._keys)]
@@ -73,7 +75,9 @@ def quix_python():
     if not (folder / "installed").exists():
         venv.create(folder, with_pip=True, clear=True)
         wanted = [f"quixstreams=={QUIX_VERSION}", f"river=={metadata.version('river')}"]
-        subprocess.run([folder / "bin" / "python", "-m", "pip", "install", "-q", *wanted], check=True)
+        subprocess.run(
+            [folder / "bin" / "python", "-m", "pip", "install", "-q", *wanted], check=True
+        )
         (folder / "installed").touch()
     return str(folder / "bin" / "python")
 
@@ -163,7 +167,9 @@ def latency(broker):
             deployment.start()
             load.run(size(20_000))
             rate = size(200_000) / load.run(size(200_000)) / 2
-            p50, p99 = 1000 * np.quantile(latencies(deployment, load, rate, size(10, 1)), [0.5, 0.99])
+            p50, p99 = 1000 * np.quantile(
+                latencies(deployment, load, rate, size(10, 1)), [0.5, 0.99]
+            )
         return client, f"{rate:,.0f}", f"{p50:.0f}", f"{p99:.0f}"
 
     header = "Worker", "Half of its top rate, in predictions a second", "p50, ms", "p99, ms"
@@ -204,7 +210,9 @@ def memory(broker):
                 for _ in range(10):
                     load.run(size(100_000, 20))
                 readings.append(f"{resident_megabytes(worker):.0f}")
-            stored = sum(len(one.value()) for one in deployment.messages(deployment.settings.state_topic))
+            stored = sum(
+                len(one.value()) for one in deployment.messages(deployment.settings.state_topic)
+            )
         return client, *readings, f"{stored / 1e6:.0f}"
 
     events = [f"{2 * size(1_000_000) * step:,}" for step in range(1, 6)]

@@ -9,7 +9,6 @@ import numpy as np
 from streamconf.engine.config import Config
 from streamconf.engine.learner import LearnerError
 from streamconf.engine.results import Disposition, Results
-from streamconf.engine.snapshots import snapshot
 from streamconf.errors import StateError
 from streamconf.kafka.clients.interface import Getters, Message, Outgoing, Place
 from streamconf.kafka.decode import Decoded, Decoder
@@ -99,7 +98,7 @@ class Partition:
                 return None
             del self.inbox.ready[: len(batch)]
         if state_log.snapshot_due:
-            state_log.begin_snapshot(snapshot([self.state.engine], self.state.offsets))
+            self.state.begin_snapshot()
             share.starts_snapshot = True
         if state_log.writing_snapshot:
             share.records += state_log.continue_snapshot()
@@ -110,7 +109,7 @@ class Partition:
         state = share.state
         decoded = self._decoder.decode(batch, self._poison)
         try:
-            results = state.engine.process(decoded.events)
+            results = state.process(decoded.events)
         except LearnerError as error:
             self._poison = {int(decoded.places[error.event]): str(error)}
             self.state = None

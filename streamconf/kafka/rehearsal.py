@@ -28,7 +28,8 @@ def _prediction_and_label(engine: Engine) -> Events:
     """A ready prediction, so no learner is asked."""
     codes, ones = np.zeros(2, np.int64), np.ones(2)
     payload = [{"a": 1.0}, "a"] if engine.task.needs.label == "text" else None
-    features = None if engine.task.needs.prediction else [{"x": 0.0}, None]
+    points = engine.config.points
+    features = [dict.fromkeys(points.features, 0.0), None] if points else None
     identity = identify([""], codes, ["", ""])
     events = Events(np.array([False, True]), [""], codes, identity, ones, ones, payload, features)
     return read_entry(write_entry(events, {}))[0]

@@ -45,7 +45,7 @@ def wanted_fields(config: Config, needs: Needs) -> list[Field]:
     }
     if needs.prediction:
         types[needs.prediction] = PROBABILITIES if needs.prediction == "probabilities" else float
-    if config.learner or not needs.prediction:
+    if config.learner or config.points:
         types["features"] = FEATURES
     if needs.label:
         types["y"] = float if needs.label == "number" else Name | int | bool

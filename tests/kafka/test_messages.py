@@ -32,8 +32,8 @@ class Bench:
         self.engine, self._offset = Engine(config), 0
         self.decoder = Decoder(config, self.engine.task.needs, GET)
         self._partition = Partition(0, config, layout, self.decoder, GET)
-        state = State(self.engine, {PLACE[0]: 0}, StateLog(owner, 10**12, sequence=0))
-        self._partition.resume(state, {PLACE[0]: range(0)})
+        self.state = State(self.engine, {PLACE[0]: 0}, StateLog(owner, 10**12, sequence=0))
+        self._partition.resume(self.state, {PLACE[0]: range(0)})
 
     def feed(self, *events):
         """The values for each topic, by the end of its name, and the reasons for refusals."""
@@ -155,6 +155,26 @@ def test_a_bad_message_is_refused_alone(message, reason):
 def test_messages_at_the_limits_are_taken():
     brackets_in_text = {"id": 2, "y_pred": 1, "key": '\\"' + "[" * 1022}
     assert len(Bench().intervals(nested(100), brackets_in_text)) == 2
+
+
+def test_a_journal_that_is_slow_to_repeat_brings_a_snapshot():
+    bench = Bench()
+    bench.state.journal_seconds = 60
+    bench.feed({"id": 1, "y_pred": 1})
+    assert bench.state.log.snapshot_bytes > bench.state.log.journal_bytes == 0
+
+
+def test_classification_takes_probabilities_and_gives_sets():
+    toml = 'task = "classification"\n[kafka]\noutcome_topic = "outcomes"'
+    rehearse(Recovery(parse_config(toml)))
+    bench, events = Bench(toml), []
+    for id in range(50):
+        events += [{"id": id, "probabilities": {"1": 0.8, "cat": 0.2}}, {"id": id, "y": 1}]
+    written, reasons = bench.feed(*events, {"id": 50, "probabilities": {"1": "high"}})
+    assert len(reasons) == 1
+    assert json.loads(written["intervals"][-1])["set_90"] == ["1"]
+    assert json.loads(written["outcomes"][-1])["y"] == "1"
+    assert read_entry(write_entry(bench.decode(*events[:2]), {}))[0].payload[1] == "1"
 
 
 def test_a_result_field_cannot_pass_through():
