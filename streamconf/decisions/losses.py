@@ -167,7 +167,9 @@ AnyLoss: TypeAlias = MissedLabels | MissedPixels | UncoveredPixels | CustomLoss
 def _same_shape(truth: Floats, shape: tuple[int, ...]) -> Floats:
     """The outcomes with a flat row for each event."""
     if truth.shape != shape:
-        raise InputError(f"y must match y_pred: expected the shape {shape}, got {truth.shape}")
+        raise InputError(
+            f"y must match y_pred: an event has the shape {shape[1:]}, not {truth.shape[1:]}"
+        )
     return truth.reshape(shape[0], math.prod(shape[1:]))
 
 
