@@ -119,7 +119,12 @@ def detection():
     for name, make, quiet, loud in (
         ("ADWIN, clock 4, delta", lambda v: river.ADWIN(v, clock=4), 1e-4, 1),
         ("Page-Hinkley, threshold", lambda v: river.PageHinkley(threshold=v), 1000, 10),
-        ("Page-Hinkley, delta 0.25, alpha 1, threshold", lambda v: river.PageHinkley(30, 0.25, v, 1), 50, 2),
+        (
+            "Page-Hinkley, delta 0.25, alpha 1, threshold",
+            lambda v: river.PageHinkley(30, 0.25, v, 1),
+            50,
+            2,
+        ),
     ):
         value = tuned(make, quiet, loud, calm)
         makers[f"{name} {value:.3g}"] = functools.partial(make, value)

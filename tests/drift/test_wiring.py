@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from streamconf import Calibrator
+from streamconf.storage.envelope import seal, unseal
 
 
 def restless(seed, size=4000):
@@ -43,3 +44,24 @@ def test_resumed_run_equals_unbroken_one(on_drift):
     np.testing.assert_array_equal(np.concatenate(bounds, axis=1), expected)
     assert alarms == list(whole.alarms) != []
     assert resumed.to_bytes() == whole.to_bytes()
+
+
+def test_a_stored_monitor_is_never_trusted():
+    y, rng = restless(2), np.random.default_rng(0)
+    calibrator = Calibrator(0.9, "aci", on_drift="reweight")
+    calibrator.run(np.zeros(500), y[:500])
+    content = unseal(Calibrator.KIND, calibrator.to_bytes())
+    state = content["core"]["state"]
+    fields = [name for name in state if name.startswith("drift.")]
+    assert len(fields) > 20
+    for name in fields * 4:
+        wild = rng.integers(-(2**63), 2**63 - 1, 300) >> rng.choice([0, 54])
+        if name.endswith(".block"):
+            size = int(rng.integers(300))
+            damage = {"size": np.array([size]), "words": wild[:size].view(float)}
+        else:
+            damage = wild[:1].view(state[name].dtype)
+        content["core"]["state"] = state | {name: damage}
+        restored = Calibrator.from_bytes(seal(Calibrator.KIND, content))
+        lower, upper = restored.run(np.zeros(700), y[500:1200])
+        assert not (lower > upper).any()
