@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-kafka test-bounds chaos lint bench kafka
+.PHONY: demo test test-kafka test-bounds chaos lint bench requirements kafka
 
 demo: $(VENV)/.runtime
 	$(BIN)/streamconf replay replay_data/flights.csv.gz --config replay_data/flights.toml
@@ -18,6 +18,9 @@ test-kafka: $(VENV)/.development
 test-bounds: $(VENV)/.development
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n 2 --dist loadfile -m "not statistical" tests/storage tests/calibration tests/engine
 
+chaos: $(VENV)/.development
+	$(BIN)/python -m tests.kafka.chaos
+
 lint: $(VENV)/.development
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -26,6 +29,11 @@ lint: $(VENV)/.development
 
 bench: $(VENV)/.development
 	$(BIN)/python -m benchmarks.calibrator
+
+# Pins every development package again; needs uv.
+requirements:
+	uv pip compile pyproject.toml --all-extras --group dev --group peers --universal \
+		--python-version 3.11 --no-header --no-annotate --quiet --output-file requirements-dev.txt
 
 kafka: $(VENV)/.runtime
 	$(BIN)/python scripts/kafka_broker.py

@@ -5,12 +5,11 @@ import pytest
 
 from streamconf.decisions import OutlierDetector
 from tests.kafka.deployment import Deployment
-from tests.kafka.fixtures import broker  # noqa: F401
 from tests.kafka.test_worker import scrape
 
 
 @pytest.mark.kafka
-def test_workers_flag_as_the_library_does_across_a_restart(broker, tmp_path):  # noqa: F811
+def test_workers_flag_as_the_library_does_across_a_restart(broker, tmp_path):
     scores = np.random.default_rng(0).normal(size=600)
     scores[205::20] += 6
     events = [{"id": str(n), "key": "pump", "score": s} for n, s in enumerate(scores.tolist())]
