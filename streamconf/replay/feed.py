@@ -131,7 +131,7 @@ class Feed:
 
     def _identify(self, rows: Rows, numbers: NDArray[np.int64]) -> Identities:
         keys, codes = self._keys, rows["key"]
-        if len(keys) > 4 * rows.size:  # hashing every key for every batch would be the main cost
+        if len(keys) > 2 * rows.size:  # hashing every key for every batch would be the main cost
             used, codes = np.unique(codes, return_inverse=True)
             keys = [keys[code] for code in used.tolist()]
         identity = identify(keys, codes, rows.get("id", numbers))

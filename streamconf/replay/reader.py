@@ -70,7 +70,10 @@ def read_table(
             raise InputError(f"{path}: {error}") from None
         except duckdb.Error as error:
             raise InputError(f"{path}: {str(error).splitlines()[0]}") from error
-        yield table
+        try:
+            yield table
+        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:  # a full disk, say
+            raise OSError(str(error).splitlines()[0]) from error
 
 
 def _open_source(

@@ -21,8 +21,10 @@ class Rows(dict[str, NDArray[Any]]):
     def size(self) -> int:
         return len(next(iter(self.values()), ()))
 
-    def take(self, which: slice | NDArray[Any]) -> Self:
-        return type(self)({name: column[which] for name, column in self.items()})
+    def take(self, which: slice | NDArray[np.intp]) -> Self:
+        if isinstance(which, slice):
+            return type(self)({name: column[which] for name, column in self.items()})
+        return type(self)({name: column.take(which, axis=0) for name, column in self.items()})
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:

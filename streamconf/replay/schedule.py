@@ -58,7 +58,7 @@ class LabelSchedule:
         if "time" in rows:
             self.last_time = float(rows["time"][-1])
         own = np.flatnonzero(_has_value(rows["y"]) if "y" in rows else [])
-        new = Rows({name: rows[name][own] for name in self._carry}, row=first + own)
+        new = Rows({name: rows[name].take(own, axis=0) for name in self._carry}, row=first + own)
         if self.delay is None:
             issued, stated = rows["time"][own], rows["label_time"][own]
             self.early_labels += int(np.count_nonzero(stated < issued))
@@ -90,22 +90,29 @@ class LabelSchedule:
 
     def hold(self, labels: Rows) -> None:
         self._runs = [run for run in self._runs if run.size]
-        self._runs.append(_by_due(labels))
+        due = labels["due"]
+        self._runs.append(
+            labels if np.all(due[:-1] <= due[1:]) else labels.take(_stable_order(due))
+        )
 
     def _take_due(self, now: float) -> Rows:
         cuts = [np.searchsorted(run["due"], now, side="right") for run in self._runs]
         due = [run.take(slice(cut)) for run, cut in zip(self._runs, cuts, strict=True)]
         self._runs = [_rest(run, cut) for run, cut in zip(self._runs, cuts, strict=True)]
-        return _by_due(Rows.join(due))
+        labels = Rows.join(due)
+        return labels.take(np.argsort(labels["due"], kind="stable"))  # linear for a few sorted runs
 
 
 def _has_value(labels: NDArray[Any]) -> NDArray[np.bool_]:
     return np.asarray(labels != "" if labels.dtype == object else ~np.isnan(labels))
 
 
-def _by_due(labels: Rows) -> Rows:
-    due = labels["due"]
-    return labels if np.all(due[:-1] <= due[1:]) else labels.take(np.argsort(due, kind="stable"))
+def _stable_order(values: NDArray[Any]) -> NDArray[np.int64]:
+    """A stable argsort out of two unstable sorts, because numpy vectorizes only those."""
+    order = np.argsort(values)
+    ordered = values[order]
+    ranks = np.cumulative_sum(ordered[1:] != ordered[:-1], dtype=np.int64, include_initial=True)
+    return np.sort(ranks << 32 | order) & 0xFFFFFFFF
 
 
 def _rest(run: Rows, cut: np.intp) -> Rows:

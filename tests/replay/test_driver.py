@@ -1,4 +1,5 @@
 import heapq
+import json
 
 import numpy as np
 import pytest
@@ -198,3 +199,20 @@ def test_fields_can_be_renamed_or_turned_off(file):
         replay(file(columns), '[fields]\nkey = "store"')
     with pytest.raises(InputError, match="label times but no column 'time'"):
         replay(file(without(columns, "time")))
+
+
+def test_classification_takes_probabilities_and_resumes_with_text_labels(file, tmp_path):
+    rng = np.random.default_rng(0)
+    p = rng.uniform(size=400)
+    y = np.where(rng.random(400) < p, "none", "=b,c")
+    columns, toml = (
+        {"p_none": p, "p_=b,c": 1 - p, "y": y},
+        'task = "classification"\n[replay]\ndelay = 9',
+    )
+    rows, summary = replay(file(columns), toml)
+    covered = [label in json.loads(row["set_90"]) for label, row in zip(y, rows, strict=True)]
+    listed = [c for c, row in zip(covered, rows, strict=True) if row["status"] == "ok"]
+    assert (summary.judged, np.mean(listed)) == (400, pytest.approx(0.9, abs=0.06))
+    assert {row["y_pred"] for row in rows} == {"none", "'=b,c"}
+    replay(file(columns, slice(200)), toml, save=tmp_path / "state")
+    assert replay(file(columns, slice(200, None)), toml, tmp_path / "state")[0] == rows[200:]
