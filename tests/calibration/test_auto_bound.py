@@ -60,10 +60,24 @@ def test_excess_misses_stay_within_the_bound(score, tails, adversary, delay):
 
 @pytest.mark.parametrize("delay", [0, 5, 50])
 def test_the_bound_holds_on_a_long_attack(delay):
-    """Long enough that a miss rate of 18% would break it at any of these delays."""
     excess = excess_misses(Calibrator(), ADVERSARIES["lull and strike"], delay, 35_000)
     assert excess.max() <= 2 * (25 + (delay + 2) * (math.log2(MOST / LEAST) + 4))
     assert excess[-1] / len(excess) < 0.01
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_past_the_limit_each_miss_doubles_the_bound(sign):
+    """The step on which the proof rests."""
+    calibrator = Calibrator(side="upper" if sign > 0 else "lower")
+    calibrator.run(np.zeros(500), np.random.default_rng(0).normal(size=500))
+    label = 0.0
+    for miss in range(80):
+        issued = calibrator.predict(0.0)
+        bound = issued.upper if sign > 0 else -issued.lower
+        if 0.9 * miss > 25 + 12:  # the limit, and the most credit that the tail began with
+            assert bound >= 2 * label
+        label = bound + 1e-3 * abs(bound)
+        calibrator.update(issued, sign * label)
 
 
 @pytest.mark.parametrize("delay", [0, 24])
