@@ -12,7 +12,6 @@ import typer
 
 from streamconf.cli import file_options
 from streamconf.engine.config import Config
-from streamconf.engine.config.metrics import MetricsSettings
 from streamconf.engine.snapshots import require_saveable
 from streamconf.errors import SettingError
 from streamconf.replay.display import describe
@@ -84,8 +83,7 @@ def replay(
         settings.calibration.method = method
     settings.calibration.resolved()
     if push_gateway:
-        given = msgspec.structs.asdict(settings.metrics) | {"push_gateway": push_gateway}
-        settings.metrics = MetricsSettings(**given)
+        settings.metrics = msgspec.structs.replace(settings.metrics, push_gateway=push_gateway)
     if report_feature and not report:
         raise SettingError("--report-feature needs --report")
     if save_state:

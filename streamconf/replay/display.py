@@ -40,7 +40,7 @@ def _heading(summary: Summary) -> Iterator[str]:
         yield f"{summary.predictions:,} predictions{keys}, {summary.judged:,} of them judged."
         yield f"Method {summary.method}; labels revealed {summary.labels_revealed}."
     else:
-        yield f"{summary.predictions:,} scores{keys}."
+        yield f"{summary.predictions:,} scores{keys}. Method {summary.method}."
     fields = [
         _text(header) if name == header or ":" in name else f"{_text(header)} ({name})"
         for name, header in summary.columns.items()

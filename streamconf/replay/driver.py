@@ -140,9 +140,10 @@ class Replay:
     def _summarize(self) -> Summary:
         scorer, table, series = self._scorer, self.table, self.partitions.series
         config = self.config
+        method = config.points.method if config.points else self.task.settings.get("method")
         return Summary(
             task=config.task,
-            method=config.points.method if config.points else config.calibration.chosen_method.name,
+            method=method if isinstance(method, str) else config.calibration.chosen_method.name,
             size_name=self.task.size_name,
             columns={name: column.header for name, column in table.columns.items()},
             labels_revealed=self._feed.labels_revealed,
