@@ -12,6 +12,7 @@ from streamconf.calibration.keys import Key, checked_key, stored_key
 from streamconf.calibration.sets.classes import Class, checked_class
 from streamconf.errors import InputError
 from streamconf.kernels import isotonic
+from streamconf.kernels.jit import unchecked
 from streamconf.storage.envelope import Saveable
 from streamconf.storage.score_window import checked_window
 
@@ -47,12 +48,11 @@ class VennAbers(Saveable):
         self._latest = collections.deque[tuple[float, bool]]()
         self._sorted = array("d"), array("d")  # the scores of the negatives and of the positives
         self._blocks = np.zeros((2, isotonic.most_blocks(self.window), 2), np.int64)
+        self._fit = unchecked(isotonic.venn_abers, *self._sorted, 0.0, self._blocks)
 
     def predict(self, score: float) -> Probabilities:
         """A higher score must speak for the label 1. With no labels yet, the answer is (0, 1)."""
-        negatives, positives = self._sorted
-        pair = isotonic.venn_abers(negatives, positives, _checked_score(score), self._blocks)
-        return Probabilities(*pair)
+        return Probabilities(*self._fit(*self._sorted, _checked_score(score), self._blocks))
 
     def update(self, score: float, y: Any) -> None:
         """Learn the label that came for a score, at any time."""

@@ -109,7 +109,7 @@ class ConformalClassifier(base.Wrapper[Any], base.Classifier):
     ) -> None:
         """Judge `y` against what was issued, or against a fresh prediction, and train the model."""
         self.calibrator.check_label(y)
-        issued = self.pending.take(x if id is None and key is None else named(x, key, id))
+        issued = self.pending.take(named(x, key, id))
         if issued is None:
             probabilities = self.classifier.predict_proba_one(private_copy(x))
             issued = self.calibrator.predict(probabilities, key, time)
@@ -120,8 +120,7 @@ class ConformalClassifier(base.Wrapper[Any], base.Classifier):
         self, way: int, x: Any, id: Any, key: Key, time: Time | None, kwargs: dict[str, Any]
     ) -> tuple[dict[Any, float], PredictionSet]:
         probabilities = self.classifier.predict_proba_one(private_copy(x), **kwargs)
-        seen = private_copy(x)
-        content = seen if id is None and key is None else named(seen, key, id)
+        content = named(private_copy(x), key, id)
         issued = self.pending.again(content, way)
         if issued is None:
             issued = self.calibrator.predict(probabilities, key, time)

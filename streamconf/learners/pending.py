@@ -23,9 +23,9 @@ class _Name(NamedTuple):
     features: Any
 
 
-def named(x: Any, key: Any, id: Any) -> _Name:
-    """What to match on, for an event that has a key or an id."""
-    return _Name(key, id, x if id is None else None)
+def named(x: Any, key: Any, id: Any) -> Any:
+    """What an event is matched on."""
+    return x if id is None and key is None else _Name(key, id, x if id is None else None)
 
 
 def private_copy(x: Any) -> Any:
@@ -37,31 +37,27 @@ class Pending(Generic[Ticket]):
     """The latest `limit` predictions without a label; equal features match oldest first.
 
     Predictions wait in a queue, so a label that comes in order costs one comparison. Only those
-    that a label overtakes are hashed, once each. Every call is O(1) amortized.
+    that a label overtakes are hashed, once each. Every call is O(1) amortized. While `asked` is 0
+    there is room for one more, and while none is overtaken the head of the queue is the oldest.
     """
 
     def __init__(self, limit: int) -> None:
         self.limit = whole_number("max_pending", limit, 1, 2**31 - 1)
         self.evicted = 0
         self.asked = 0  # the ways in which the newest prediction was asked for, since any label
-        self._queue: collections.deque[tuple[Any, Ticket]] = collections.deque()
-        self._overtaken = collections.OrderedDict[int, tuple[int, Any, Ticket]]()
+        self.queue: collections.deque[tuple[Any, Ticket]] = collections.deque()
+        self.overtaken = collections.OrderedDict[int, tuple[int, Any, Ticket]]()
         self._numbers_by_hash: dict[int, list[int]] = {}
         self._next_number = 0
-        self._queue_limit = self.limit
 
     def __len__(self) -> int:
-        return len(self._queue) + len(self._overtaken)
+        return len(self.queue) + len(self.overtaken)
 
     def add(self, content: Any, ticket: Ticket, way: int) -> None:
         self.asked = way
-        self._queue.append((content, ticket))
-        if len(self._queue) > self._queue_limit:
-            self.evicted += 1
-            if self._overtaken:
-                self._remove(next(iter(self._overtaken)))
-            else:
-                self._queue.popleft()
+        self.queue.append((content, ticket))
+        if len(self.queue) + len(self.overtaken) > self.limit:
+            self._evict()
 
     def again(self, content: Any, way: int) -> Ticket | None:
         """The newest prediction, if this asks about it in another way.
@@ -70,7 +66,7 @@ class Pending(Generic[Ticket]):
         """
         if self.asked & way or not self.asked:
             return None
-        newest, ticket = self._queue[-1]
+        newest, ticket = self.queue[-1]
         if not _equal(newest, content):
             return None
         self.asked |= way
@@ -79,48 +75,56 @@ class Pending(Generic[Ticket]):
     def take(self, content: Any) -> Ticket | None:
         """Remove and return the oldest prediction with this content."""
         self.asked = 0
-        if self._overtaken and (ticket := self._take_overtaken(content)) is not None:
+        if self.overtaken and (ticket := self._take_overtaken(content)) is not None:
             return ticket
-        while self._queue:
-            oldest, ticket = self._queue.popleft()
+        while self.queue:
+            oldest, ticket = self.queue.popleft()
             try:
                 if oldest == content:
                     return ticket
             except (TypeError, ValueError):  # arrays do not compare to one truth value
                 pass
             self._overtake(oldest, ticket)
-        return self._take_overtaken(content) if self._overtaken else None
+        found = self._take_overtaken(content) if self.overtaken else None
+        if len(self) == self.limit:
+            self._evict()
+        return found
+
+    def _evict(self) -> None:
+        self.evicted += 1
+        if self.overtaken:
+            self._remove(next(iter(self.overtaken)))
+        else:
+            self.queue.popleft()
 
     def _overtake(self, content: Any, ticket: Ticket) -> None:
         digest, number = hash(_frozen(content)), self._next_number
-        self._overtaken[number] = digest, content, ticket
+        self.overtaken[number] = digest, content, ticket
         self._numbers_by_hash.setdefault(digest, []).append(number)
         self._next_number += 1
-        self._queue_limit -= 1
 
     def _take_overtaken(self, content: Any) -> Ticket | None:
         for number in self._numbers_by_hash.get(hash(_frozen(content)), ()):
-            if _equal(self._overtaken[number][1], content):
+            if _equal(self.overtaken[number][1], content):
                 return self._remove(number)
         return None
 
     def _remove(self, number: int) -> Ticket:
-        digest, _, ticket = self._overtaken.pop(number)
+        digest, _, ticket = self.overtaken.pop(number)
         self._numbers_by_hash[digest].remove(number)
         if not self._numbers_by_hash[digest]:
             del self._numbers_by_hash[digest]
-        self._queue_limit += 1
         return ticket
 
     def __getstate__(self) -> tuple[Any, ...]:
         """Hashes differ from one process to the next, so all go back into the queue."""
-        overtaken = [(content, ticket) for _, content, ticket in self._overtaken.values()]
-        return self.limit, self.evicted, self.asked, [*overtaken, *self._queue]
+        overtaken = [(content, ticket) for _, content, ticket in self.overtaken.values()]
+        return self.limit, self.evicted, self.asked, [*overtaken, *self.queue]
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         Pending.__init__(self, state[0])
         _, self.evicted, self.asked, waiting = state
-        self._queue.extend(waiting)
+        self.queue.extend(waiting)
 
 
 def _equal(first: Any, second: Any) -> bool:

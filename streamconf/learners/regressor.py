@@ -13,6 +13,7 @@ from streamconf.calibration.keys import Key
 from streamconf.errors import SettingError
 from streamconf.learners.pending import MAX_PENDING, POINT, REGION, Pending, named, private_copy
 from streamconf.learners.wrapping import (
+    RiverInterval,
     build_calibrator,
     require_label,
     require_method,
@@ -69,7 +70,7 @@ class ConformalRegressor(base.Wrapper[Any], base.Regressor):
         self.window_size, self.max_pending, self.settings = window_size, max_pending, settings
         self.lower_regressor, self.upper_regressor = lower_regressor, upper_regressor
 
-        self._band_models: tuple[Any, ...] = ()
+        self._band_models: tuple[Any, ...] | None = None
         if lower_regressor is not None or upper_regressor is not None:
             require_method("lower_regressor", lower_regressor, "predict_one")
             require_method("upper_regressor", upper_regressor, "predict_one")
@@ -95,19 +96,27 @@ class ConformalRegressor(base.Wrapper[Any], base.Regressor):
 
         `learn_one` finds this prediction by its `key` and its `id` or, without one, by `x`.
         """
-        # A pipeline step may change its input, so the model gets a copy and so does the record.
-        seen, x = (x.copy(), x.copy()) if type(x) is dict else (private_copy(x), private_copy(x))
-        y_pred = (
-            self.regressor.predict_one(x, **kwargs) if kwargs else self.regressor.predict_one(x)
-        )
-        content = seen if id is None and key is None else named(seen, key, id)
-        pending, way = self.pending, REGION if with_interval else POINT
-        issued = pending.again(content, way) if pending.asked else None
-        if issued is None:
-            band = self._band(seen) if self._band_models else None
-            issued = self.calibrator.predict(y_pred, key, time, None, None, band)
-            pending.add(content, issued, way)
-        return river_interval(issued) if with_interval else y_pred
+        pending = self.pending
+        if (
+            id is not None
+            or key is not None
+            or kwargs
+            or type(x) is not dict
+            or self._band_models
+            or pending.asked
+        ):
+            return self._predict_in_full(x, with_interval, id, key, time, kwargs)
+        # The same for the usual event, without the calls that would cost as much as calibrating.
+        y_pred = self.regressor.predict_one(x.copy())
+        issued = self.calibrator.predict(y_pred, None, time)
+        pending.queue.append((x.copy(), issued))
+        if not with_interval:
+            pending.asked = POINT
+            return y_pred
+        pending.asked = REGION
+        interval = RiverInterval()
+        interval.lower, interval.upper, interval.issued = issued.lower, issued.upper, issued
+        return interval
 
     def learn_one(
         self,
@@ -119,22 +128,49 @@ class ConformalRegressor(base.Wrapper[Any], base.Regressor):
         **kwargs: Any,
     ) -> None:
         """Judge `y` against what was issued, or against a fresh prediction, and train the model."""
+        pending = self.pending
+        try:
+            oldest, issued = pending.queue[0]
+            in_turn = oldest == x and not pending.overtaken
+        except (IndexError, TypeError, ValueError):  # none waits, or the features hold arrays
+            in_turn = False
+        if in_turn and id is None and key is None and self._band_models is None and not kwargs:
+            self.calibrator.update(issued, y)
+            pending.queue.popleft()
+            pending.asked = 0
+            self.regressor.learn_one(x, y)
+        else:
+            self._learn_in_full(x, y, id, key, time, kwargs)
+
+    def _predict_in_full(
+        self, x: Any, with_interval: bool, id: Any, key: Key, time: Any, kwargs: dict[str, Any]
+    ) -> Any:
+        # A pipeline step may change its input, so the model gets a copy and so does the record.
+        y_pred = self.regressor.predict_one(private_copy(x), **kwargs)
+        content, way = named(private_copy(x), key, id), REGION if with_interval else POINT
+        issued = self.pending.again(content, way)
+        if issued is None:
+            issued = self.calibrator.predict(y_pred, key, time, band=self._band(x))
+            self.pending.add(content, issued, way)
+        return river_interval(issued) if with_interval else y_pred
+
+    def _learn_in_full(
+        self, x: Any, y: float, id: Any, key: Key, time: Any, kwargs: dict[str, Any]
+    ) -> None:
         require_label(y)
-        issued = self.pending.take(x if id is None and key is None else named(x, key, id))
+        issued = self.pending.take(named(x, key, id))
         if issued is None:
             y_pred = self.regressor.predict_one(private_copy(x))
-            band = self._band(x) if self._band_models else None
-            issued = self.calibrator.predict(y_pred, key, time, band=band)
+            issued = self.calibrator.predict(y_pred, key, time, band=self._band(x))
         self.calibrator.update(issued, y)
-        for model in self._band_models:
+        for model in self._band_models or ():
             model.learn_one(private_copy(x), y, **kwargs)
-        if kwargs:
-            self.regressor.learn_one(x, y, **kwargs)
-        else:
-            self.regressor.learn_one(x, y)
+        self.regressor.learn_one(x, y, **kwargs)
 
-    def _band(self, x: Any) -> tuple[float, float]:
+    def _band(self, x: Any) -> tuple[float, float] | None:
         """Two models that learn apart can cross."""
+        if self._band_models is None:
+            return None
         low, high = sorted(model.predict_one(private_copy(x)) for model in self._band_models)
         return low, high
 

@@ -163,6 +163,15 @@ def test_waiting_predictions_are_bounded_and_evictions_counted():
     assert (len(model.pending), model.pending.evicted) == (9, 41)
 
 
+def test_labels_without_a_prediction_keep_the_bound_too():
+    model = plain(LastValue(), max_pending=3)
+    for n in range(20):
+        model.predict_one({"n": n})
+        assert len(model.pending) <= 3
+        model.learn_one({"other": n}, 1.0)
+    assert len(model.pending) + model.pending.evicted == len(residuals(model)) == 20
+
+
 @pytest.mark.parametrize("y", [math.nan, math.inf, None, "7"])
 def test_a_bad_label_changes_nothing(y):
     model = plain(LastValue(1.0))

@@ -1,5 +1,6 @@
 """Turns the probabilities and labels that callers pass into cells by place, or refuses them."""
 
+import functools
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from streamconf.calibration.inputs import Column
 from streamconf.errors import InputError
 from streamconf.kernels import class_scores
+from streamconf.kernels.jit import unchecked
 from streamconf.kernels.views import Floats
 
 
@@ -28,7 +30,7 @@ def cells_of(probabilities: Mapping[Any, float], names: Iterable[Any]) -> "array
     """A cell for the unlisted classes, and then one for each of `names`."""
     try:
         cells = array("d", [0.0] + [probabilities.get(name, 0.0) for name in names])
-        if class_scores.first_improbable(cells) < 0:
+        if _first_improbable()(cells) < 0:
             return cells
     except (TypeError, OverflowError):
         pass
@@ -73,6 +75,12 @@ def distinct(labels: list[Any]) -> list[Any]:
 
 def is_missing(label: Any) -> bool:
     return label is None or label != label
+
+
+@functools.cache
+def _first_improbable() -> Any:
+    """numba takes microseconds to work out the type of an `array`."""
+    return unchecked(class_scores.first_improbable, array("d"))
 
 
 def _column_names(count: int, classes: Sequence[Any]) -> Sequence[Any]:
