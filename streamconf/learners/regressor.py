@@ -20,6 +20,8 @@ from streamconf.learners.wrapping import (
     river_interval,
 )
 
+_NUMBERS = (float, int)
+
 
 class ConformalRegressor(base.Wrapper[Any], base.Regressor):
     """Takes the place of river's `RegressionJackknife`, and holds its coverage with late labels.
@@ -131,7 +133,7 @@ class ConformalRegressor(base.Wrapper[Any], base.Regressor):
         pending = self.pending
         try:
             oldest, issued = pending.queue[0]
-            in_turn = oldest == x and not pending.overtaken
+            in_turn = oldest == x and not pending.overtaken and isinstance(y, _NUMBERS)
         except (IndexError, TypeError, ValueError):  # none waits, or the features hold arrays
             in_turn = False
         if in_turn and id is None and key is None and self._band_models is None and not kwargs:
