@@ -73,6 +73,13 @@ def test_a_calm_stream_holds_and_has_every_part(tmp_path):
     assert not re.search(r'(src|href)="[^#]|url\([^#]|@import', page.source)
 
 
+def test_young_keys_on_a_calm_stream_raise_no_doubt(tmp_path):
+    page = report_on(tmp_path, noise(40_000) | {"key": np.arange(40_000) % 400})
+    assert page.headline.startswith("Coverage holds")
+    assert "not everywhere" not in page.headline
+    assert any(reason.startswith("By width") for reason in page.texts["li"])
+
+
 def test_errors_that_keep_growing_fall_short(tmp_path):
     columns = noise(5000)
     columns["y"] *= np.exp(np.arange(5000) / 1000)

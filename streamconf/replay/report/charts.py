@@ -144,7 +144,7 @@ class Charts:
             for level, colour in zip(levels, _LEVEL_COLOURS, strict=False):
                 sizes = timeline.ratio(f"size {level}", f"bounded {level}")
                 axes.plot(self._x(self._window_ends), sizes, colour, label=f"{percent(level)}%")
-            axes.set(ylabel=f"mean {self._findings.size_name}", ylim=(0, None))
+            axes.set(ylabel=f"mean {self._findings.size_name}", ylim=(0, 1.05 * axes.get_ylim()[1]))
             self._time_axis(axes)
 
     def _flags(self) -> None:

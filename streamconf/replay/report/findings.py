@@ -60,7 +60,7 @@ class Findings:
         level, texts = self.levels[0], self._texts
         found = [
             self._by_series.breakdown("key", level, self._series_name),
-            self._by_size.breakdown(self.size_name, level),
+            self._by_size.breakdown(self.size_name, level)._replace(of_sizes=True),
         ]
         found = [breakdown for breakdown in found if breakdown.groups > 1]
         if self._feature and texts is None:

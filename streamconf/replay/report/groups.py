@@ -32,6 +32,7 @@ class Breakdown(NamedTuple):
     shown: list[Group]
     groups: int
     short: int
+    of_sizes: bool = False
 
 
 class Categories:

@@ -24,15 +24,22 @@ class Verdict(NamedTuple):
 def verdict_on(summary: Summary, findings: Findings, breakdowns: list[Breakdown]) -> Verdict:
     if not findings.levels:
         flagged = f"{summary.counters['flagged']:,} of {summary.predictions:,} events were flagged"
-        return Verdict("open", flagged, ["With no labels, false flags cannot be counted."])
+        reasons = ["With no labels, false flags cannot be counted."]
+        if unable := summary.counters["warming_up"] + summary.counters["blind"]:
+            reasons.append(f"{unable:,} events could not have been flagged, whatever their score.")
+        return Verdict("open", flagged, reasons)
     if not summary.judged:
         return Verdict("open", "Nothing to judge", ["No prediction got a label."])
 
     judged, levels = summary.judged, summary.levels
     gaps = [_gap(level, judged, len(levels)) for level in levels]
     overall = [_tell(level, gap, judged) for level, gap in zip(levels, gaps, strict=True)]
-    weak_spots = [*_short_stretches(findings), *_short_groups(breakdowns, findings.levels[0])]
-    reasons = overall + weak_spots + list(_cautions(summary))
+    # Even on a calm stream the narrowest answers are those that chance made too narrow.
+    by_size = [breakdown for breakdown in breakdowns if breakdown.of_sizes]
+    others = [breakdown for breakdown in breakdowns if not breakdown.of_sizes]
+    weak_spots = [*_short_stretches(findings), *_short_groups(others, findings.levels[0])]
+    notes = [*_short_groups(by_size, findings.levels[0]), *_cautions(summary)]
+    reasons = overall + weak_spots + notes
     warming_up = summary.counters["warming_up"]
     highest = max(level.confidence_level for level in levels)
     if min(gaps) < 0:
