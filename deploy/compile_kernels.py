@@ -1,9 +1,11 @@
 """Fills numba's cache for every method and task, so that a worker starts without compiling."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from streamconf.calibration.methods import METHODS
-from streamconf.engine.config import parse_config
+from streamconf.engine.config import Config, parse_config
 from streamconf.engine.engine import Engine
 from streamconf.engine.events import Events, identify
 from streamconf.engine.tasks import TASKS
@@ -11,10 +13,15 @@ from streamconf.kafka.recovery import Recovery
 from streamconf.kafka.rehearsal import rehearse
 from streamconf.metrics.stream import StreamMetrics
 
+TASKS_WITH_FEATURES = ("refit", "localized")
 
-def compile_for(toml: str) -> None:
-    print("compiling for", toml, flush=True)
-    rehearse(Recovery(parse_config(toml)))
+
+def configs() -> Iterator[Config]:
+    for method in METHODS:
+        yield parse_config(f'calibration.method = "{method}"')
+    for task in TASKS:
+        features = f'{task}.features = ["x"]' if task in TASKS_WITH_FEATURES else ""
+        yield parse_config(f'task = "{task}"\n{features}')
 
 
 def compile_metrics() -> None:
@@ -28,8 +35,7 @@ def compile_metrics() -> None:
 
 
 if __name__ == "__main__":
-    for method in METHODS:
-        compile_for(f'calibration.method = "{method}"')
-    for task in TASKS:
-        compile_for(f'task = "{task}"')
+    for each in configs():
+        print(f"Compiling {each.task} with {each.calibration.method}", flush=True)
+        rehearse(Recovery(each))
     compile_metrics()

@@ -179,13 +179,14 @@ def promise():
 def drift():
     events = {name: total(f"{name}_total", JOB) for name in ("drift_alarms", "recalibrations")}
     evidence = {"greatest of any key": now("drift_evidence_ratio", "max")}
+    logarithmic = [styled(*evidence, custom_scaleDistribution={"type": "log", "log": 10})]
     sizes = {
         "least": now("least_effective_sample_size", "min"),
         "mean": now("mean_effective_sample_size", "avg"),
     }
     return [
         chart("Alarms", "Over the window.", {k.replace("_", " "): v for k, v in events.items()}),
-        chart("Evidence", "An alarm needs 1 or more.", evidence),
+        chart("Evidence", "An alarm needs 1 or more.", evidence, overrides=logarithmic),
         chart("Effective sample size", "Few scores give wide, noisy intervals.", sizes),
     ]
 

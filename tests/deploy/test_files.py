@@ -17,6 +17,8 @@ import yaml
 
 from streamconf.engine.config import load_config
 from streamconf.engine.config.metrics import MetricsSettings
+from streamconf.engine.engine import Engine
+from streamconf.engine.tasks import TASKS
 from tests.deploy.dashboard import DASHBOARD
 from tests.deploy.programs import DEPLOY, missing, program
 
@@ -82,6 +84,12 @@ def test_the_compose_worker_draws_its_key_once(tmp_path):
     assert first == second
     assert len(first.strip()) == 64
     assert (tmp_path / "state-key").stat().st_mode & 0o077 == 0
+
+
+def test_the_image_compiles_for_configs_that_the_engine_takes():
+    script = runpy.run_path(DEPLOY / "compile_kernels.py")
+    assert {Engine(config).config.task for config in script["configs"]()} == TASKS.keys()
+    script["compile_metrics"]()
 
 
 def test_the_manifests_fit_the_kubernetes_schema_and_the_image():

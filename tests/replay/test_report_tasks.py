@@ -63,7 +63,10 @@ def test_refitting_is_shown_like_regression(replay):
 def test_outliers_have_flags_and_no_coverage(replay):
     scores = np.random.default_rng(2).normal(size=ROWS)
     scores[-100::3] += 50
-    summary, page, scrape = replay('task = "outliers"\n[outliers]\nreference_size = 600\nfdr = 0.5\nhorizon = 100', {"score": scores})
+    summary, page, scrape = replay(
+        'task = "outliers"\n[outliers]\nreference_size = 600\nfdr = 0.5\nhorizon = 100',
+        {"score": scores},
+    )
     flagged = summary["counters"]["flagged"]
     assert page.headline == f"{flagged} of 1,500 events were flagged"
     assert page.texts["h2"] == ["Flags", "P-values", "In figures"]
