@@ -13,15 +13,17 @@ from streamconf.kafka.recovery import Recovery
 from streamconf.kafka.rehearsal import rehearse
 from streamconf.metrics.stream import StreamMetrics
 
-TASKS_WITH_FEATURES = ("refit", "localized")
+REQUIRED_SETTINGS = {
+    "refit": 'refit = { features = ["x"] }',
+    "localized": 'localized = { features = ["x"], bandwidth = 1.0 }',
+}
 
 
 def configs() -> Iterator[Config]:
     for method in METHODS:
         yield parse_config(f'calibration.method = "{method}"')
     for task in TASKS:
-        features = f'{task}.features = ["x"]' if task in TASKS_WITH_FEATURES else ""
-        yield parse_config(f'task = "{task}"\n{features}')
+        yield parse_config(f'task = "{task}"\n{REQUIRED_SETTINGS.get(task, "")}')
 
 
 def compile_metrics() -> None:

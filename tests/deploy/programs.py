@@ -67,7 +67,7 @@ def _server(name, folder, *arguments):
     def url():
         if process.poll() is not None:
             raise RuntimeError(log_path.read_text())
-        found = re.search(r"Listening on\" address=(127\.0\.0\.1:\d+)", log_path.read_text())
+        found = re.search(r"Listening on.* address=(127\.0\.0\.1:\d+)", log_path.read_text())
         assert found
         get(f"http://{found[1]}/-/ready")
         return f"http://{found[1]}"
