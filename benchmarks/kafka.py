@@ -139,7 +139,8 @@ def latencies(deployment, load, rate, seconds):
     messages, reader = load.make(count := int(rate * seconds)), deployment.consumer()
     ends = [(topic, n, deployment.span(topic, n).stop) for n in range(PARTITIONS)]
     reader.assign([confluent_kafka.TopicPartition(*end) for end in ends])
-    reader.consume(1000, 0.5)
+    for _ in ends:  # Each partition reports its end once the reader is ready for more.
+        reader.poll()
     arrivals, received, sent, started = [], 0, 0, time.monotonic()
     produce, source = deployment.producer.produce, deployment.settings.input_topic
     while received < count:

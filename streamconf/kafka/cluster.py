@@ -3,12 +3,13 @@
 import contextlib
 import logging
 import ssl
+import time
 from collections.abc import Callable, Iterable
 from typing import Any, Self, TypeVar
 
 from kafka import KafkaAdminClient, TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
-from kafka.errors import KafkaError, UnknownTopicOrPartitionError, for_code
+from kafka.errors import KafkaError, RetriableError, UnknownTopicOrPartitionError, for_code
 
 from streamconf.engine.config.kafka import KafkaSettings
 from streamconf.errors import SettingError, StreamconfError
@@ -19,6 +20,7 @@ from streamconf.kafka.clients.security import PASSWORD, USERNAME
 T = TypeVar("T")
 
 CREATE_SECONDS = 60
+RETRY_SECONDS = 0.2
 
 
 class Cluster:
@@ -69,7 +71,20 @@ class Cluster:
         self._ask(lambda: self._admin.delete_records({TopicPartition(*place): offset}))
 
     def _ask(self, request: Callable[[], T]) -> T:
-        return within(self._settings.connect_timeout_ms / 1000, request)
+        """The admin client gives up on the first broker that is away, though another may answer."""
+        seconds = self._settings.connect_timeout_ms / 1000
+        deadline = time.monotonic() + seconds
+        while True:
+            try:
+                return within(seconds, request)
+            except KafkaFailureError as error:
+                if not isinstance(error.__cause__, RetriableError):
+                    raise
+                if time.monotonic() > deadline:
+                    raise KafkaFailureError(
+                        f"no answer from Kafka in {seconds:g} s ({error})"
+                    ) from error
+                time.sleep(RETRY_SECONDS)
 
     def __enter__(self) -> Self:
         return self

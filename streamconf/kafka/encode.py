@@ -95,14 +95,25 @@ class Encoder:
         return echoed
 
     def _outgoing(self, topic: str, given: Columns, rows: Ints, columns: Columns) -> Outgoing:
-        place = self._layout.place(topic, self._partition)
-        return Outgoing(place, _take(given["message_key"], rows), as_json(columns))
+        """A result that the topic cannot take, such as a huge set, must not block the partition."""
+        keys, values, room = (
+            _take(given["message_key"], rows),
+            as_json(columns),
+            self._layout.room[topic],
+        )
+        if max(map(len, values)) + self._settings.max_message_bytes > room:
+            for place, (key, value) in enumerate(zip(keys, values, strict=True)):
+                if len(key or b"") + len(value) > room:
+                    names = self._echo(given, rows[place : place + 1], "key", "id", "horizon")
+                    [values[place]] = as_json(names | {"status": ["too_large"]})
+        return Outgoing(self._layout.place(topic, self._partition), keys, values)
 
     def dead_letter(self, get: Getters, message: Message, reason: str) -> Outgoing:
         """The message as it came, unless the topic cannot take so much."""
         whole_key, whole_value = get.key(message), get.value(message) or b""
-        key = whole_key and whole_key[: self._layout.dead_letter_bytes // 2]
-        value = whole_value[: self._layout.dead_letter_bytes - len(key or b"")]
+        room = self._layout.room[self._settings.dead_letter_topic]
+        key = whole_key and whole_key[: room // 2]
+        value = whole_value[: room - len(key or b"")]
         cut = len(whole_value) - len(value) + len(whole_key or b"") - len(key or b"")
         more = {"bytes_cut": cut} if cut else {}
         return self._letter(key, value, get.topic(message), get.offset(message), reason, **more)

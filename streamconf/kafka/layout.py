@@ -20,8 +20,8 @@ _DEAD_LETTER_SETTINGS = {"max.message.bytes": str(MAX_REQUEST_BYTES)}
 class Layout(NamedTuple):
     owner: Owner
     partition_counts: dict[str, int]
-    dead_letter_bytes: int
-    """The most that a dead letter can keep of its message."""
+    room: dict[str, int]
+    """The most bytes of key and value that each written topic takes in one message."""
 
     def place(self, topic: str, partition: int) -> tuple[str, int]:
         """Where an input partition writes, so that each key's outputs stay in order."""
@@ -84,9 +84,9 @@ def check_layout(cluster: Cluster, settings: KafkaSettings) -> Layout:
     for topic, limit in limits.items():
         if limit < (needed_bytes := CHUNK_BYTES + FRAMING_BYTES):
             raise SettingError(f"topic {topic} needs max.message.bytes of at least {needed_bytes}")
-    largest = limits[settings.dead_letter_topic]
+    room = {topic: min(limit, MAX_REQUEST_BYTES) - FRAMING_BYTES for topic, limit in limits.items()}
     owner = Owner(settings.group, tuple(settings.input_topics), counts[settings.input_topic])
-    return Layout(owner, counts, min(largest, MAX_REQUEST_BYTES) - FRAMING_BYTES)
+    return Layout(owner, counts, room)
 
 
 def _co_partitioned(settings: KafkaSettings) -> list[str]:

@@ -116,9 +116,11 @@ def run(broker, folder, client, faults, seed=0):
         deployment.drain()
         assert_exactly_once(deployment, sent)
         assert not deployment.messages(deployment.settings.dead_letter_topic)
-        names = ("committed", "restored", "snapshot", "waiting", "session_failed")
+        names = ("committed", "restored", "snapshot", "session_failed")
         logged = {name: sum(len(w.logged(name)) for w in deployment.workers) for name in names}
-        return {"events": len(sent)} | logged
+        written = deployment.messages(deployment.settings.output_topic, "read_uncommitted")
+        aborted = len(written) - sum("y_pred" in event for event in sent)
+        return {"events": len(sent), "aborted intervals": aborted} | logged
 
 
 def main():

@@ -160,12 +160,12 @@ class Deployment:
         producer.list_topics()
         return producer
 
-    def consumer(self, group="reader"):
+    def consumer(self, group="reader", isolation="read_committed"):
         return confluent_kafka.Consumer(
             self._options
             | {
                 "group.id": group,
-                "isolation.level": "read_committed",
+                "isolation.level": isolation,
                 "enable.auto.commit": False,
                 "enable.partition.eof": True,
                 "fetch.wait.max.ms": 10,
@@ -194,13 +194,11 @@ class Deployment:
 
         wait_for(done, f"group {self.group} to catch up", seconds)
 
-    def messages(self, topic):
+    def messages(self, topic, isolation="read_committed"):
         """All committed messages, partition by partition. Open transactions are waited out."""
         found = []
-        consumer = self.consumer()
-        uncommitted = confluent_kafka.Consumer(
-            self._options | {"group.id": "reader", "isolation.level": "read_uncommitted"}
-        )
+        consumer = self.consumer(isolation=isolation)
+        uncommitted = self.consumer(isolation="read_uncommitted")
         places = [
             TopicPartition(topic, n, confluent_kafka.OFFSET_BEGINNING)
             for n in range(self.partitions)

@@ -28,7 +28,7 @@ class Bench:
     def __init__(self, toml=""):
         config = parse_config(toml)
         owner = Owner("streamconf", (PLACE[0],), 1)
-        layout = Layout(owner, dict.fromkeys(config.kafka.topics, 1), 1000)
+        layout = Layout(owner, *(dict.fromkeys(config.kafka.topics, n) for n in (1, 1000)))
         self.engine, self._offset = Engine(config), 0
         self.decoder = Decoder(config, self.engine.task.needs, GET)
         self._partition = Partition(0, config, layout, self.decoder, GET)
@@ -153,7 +153,7 @@ def test_a_bad_message_is_refused_alone(message, reason):
 
 
 def test_messages_at_the_limits_are_taken():
-    brackets_in_text = {"id": 2, "y_pred": 1, "key": '\\"' + "[" * 1022}
+    brackets_in_text = {"id": 2, "y_pred": 1, "key": "k" * 1024, "more": '\\"' + "[" * 200}
     assert len(Bench().intervals(nested(100), brackets_in_text)) == 2
 
 
@@ -177,6 +177,19 @@ def test_classification_takes_probabilities_and_gives_sets():
     assert read_entry(write_entry(bench.decode(*events[:2]), {}))[0].payload[1] == "1"
 
 
+def test_outliers_take_a_score_and_need_no_id():
+    rehearse(Recovery(parse_config('task = "outliers"')))
+    written, reasons = Bench('task = "outliers"').feed({"score": 1}, {"score": 2}, {"y": 1})
+    assert len(written["intervals"]) == 2
+    assert reasons == ["a prediction needs `score`"]
+
+
+def test_a_result_too_large_for_its_topic_is_reported_in_its_place():
+    bench = Bench('[kafka]\npass_through = ["note"]')
+    large, small = bench.intervals(*({"id": n, "y_pred": 1, "note": "x" * n} for n in (1000, 1)))
+    assert (large, small["note"]) == ({"id": 1000, "status": "too_large"}, "x")
+
+
 def test_a_result_field_cannot_pass_through():
     with pytest.raises(SettingError, match="'status'"):
         rehearse(Recovery(parse_config('[kafka]\npass_through = ["status"]')))
@@ -184,10 +197,11 @@ def test_a_result_field_cannot_pass_through():
 
 def mutated(rng, event):
     odd = [None, True, "", "x", -1, 0, 10**400, 2**63, 1e308, 5e-324, [], {}, {"a": None}, "\ud800"]
+    odd += [{"a": -1}, {"": 1}, {"a": 1e308, "b": 1e308}]
     odd += ["0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59", "label", "prediction"]
     if rng.random() < 0.5:
         names = ["key", "id", "y", "y_pred", "time", "label_time", "horizon", "weight", "scale"]
-        names += ["band_low", "features", "type", "trace"]
+        names += ["band_low", "features", "probabilities", "type", "trace"]
         return json.dumps(event | {rng.choice(names): rng.choice(odd) for _ in range(2)}).encode()
     data = bytearray(json.dumps(event | {"trace": "text"}).encode())
     at = rng.randrange(len(data))
@@ -197,10 +211,19 @@ def mutated(rng, event):
     return bytes(data)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_fuzzed_messages_are_taken_or_leave_no_trace(seed):
-    rng, toml = random.Random(seed), '[kafka]\npass_through = ["trace"]\noutcome_topic = "outcomes"'
-    messages = [mutated(rng, event) if rng.random() < 0.5 else event for event in stream(1500)]
+def for_task(task, event):
+    if task == "classification" and "y" in event:
+        return event | {"y": event["y"] > 50}
+    share = event.get("y_pred", 0) / 100
+    return event | {"probabilities": {"true": share, "false": 1 - share}} if share else event
+
+
+@pytest.mark.parametrize("task", ["regression", "classification"])
+@pytest.mark.parametrize("seed", range(2))
+def test_fuzzed_messages_are_taken_or_leave_no_trace(task, seed):
+    toml = f'task = "{task}"\n[kafka]\npass_through = ["trace"]\noutcome_topic = "outcomes"'
+    rng, events = random.Random(seed), (for_task(task, event) for event in stream(1500))
+    messages = [mutated(rng, event) if rng.random() < 0.5 else event for event in events]
     exposed, spared = Bench(toml), Bench(toml)
     written, _ = exposed.feed(*messages)
     letters = set(written.pop("letters"))
