@@ -16,7 +16,7 @@ from streamconf.calibration.inputs import Column, Time
 from streamconf.calibration.issued import Issued
 from streamconf.calibration.keys import Key
 from streamconf.calibration.methods import AnyMethod
-from streamconf.calibration.settings import Settings, whole_number
+from streamconf.calibration.settings import Settings
 from streamconf.drift.settings import Drift
 from streamconf.errors import InputError
 from streamconf.kernels import checks
@@ -27,6 +27,7 @@ from streamconf.kernels.state import LARGEST_VALUE
 from streamconf.kernels.views import WORD, Floats
 from streamconf.storage.envelope import Saveable
 from streamconf.storage.score_window import WindowView
+from streamconf.validation import whole_number
 
 _CHUNK_ROWS = 1 << 14  # keeps a plan in the CPU's cache
 _KEPT_ALARMS = 1000

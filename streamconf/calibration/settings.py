@@ -15,7 +15,7 @@ from streamconf.errors import SettingError
 from streamconf.levels import checked_levels, miss_rate
 from streamconf.storage.score_window import checked_window
 from streamconf.storage.store import MAX_WINDOW
-from streamconf.suggestions import require_choice
+from streamconf.validation import require_choice, whole_number
 
 SCORES = ("absolute", "signed", "normalized", "cqr")
 SIDES = ("both", "upper", "lower")
@@ -117,12 +117,6 @@ def seconds(name: str, duration: Duration | datetime.timedelta) -> float:
             f"got {duration!r}"
         )
     return value
-
-
-def whole_number(name: str, value: Any, least: int, most: int) -> int:
-    if not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
-        raise SettingError(f"{name} must be a whole number, {least} to {most:,}; got {value!r}")
-    return int(value)
 
 
 def _checked_drift(given: Settings, on_drift: str) -> tuple[str, Drift | None]:

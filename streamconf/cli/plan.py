@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from streamconf.drift import planning
-from streamconf.drift.checks import checked_count
 from streamconf.levels import checked_levels, percent
+from streamconf.validation import whole_number
 
 _BUFFER_NAMES = {
     "sliding": "sliding window, as streamconf keeps (simulated)",
@@ -33,8 +33,8 @@ def plan(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Say how many scores a level needs, and what coverage to expect by chance."""
-    labels = checked_count("--labels", labels, 1, planning.MAX_LABELS)
-    window = None if window is None else checked_count("--window", window)
+    labels = whole_number("--labels", labels, 1, planning.MAX_LABELS)
+    window = None if window is None else whole_number("--window", window)
     plans = [
         _plan_level(level, tolerance, certainty, window, labels)
         for level in checked_levels(confidence_level or [0.9])

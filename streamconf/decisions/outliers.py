@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, NoReturn, Self
 import numpy as np
 
 from streamconf.calibration.inputs import Column
-from streamconf.calibration.settings import whole_number
 from streamconf.decisions.fdr import Flags, discoveries, step_up
 from streamconf.decisions.ranges import FINITE, SCORE, WEIGHT, exact_rate
 from streamconf.decisions.tickets import Issuer, Ticket
@@ -20,6 +19,7 @@ from streamconf.levels import rate_fields
 from streamconf.storage.envelope import checked_array, require
 from streamconf.storage.score_window import checked_window
 from streamconf.storage.store import MAX_WINDOW
+from streamconf.validation import whole_number
 
 _LONGEST_HORIZON = 10**9
 _STRAYS = 1  # reference scores that may top an outlier's before the default horizon misses it

@@ -12,7 +12,6 @@ from typing import Any, Self
 import numpy as np
 
 from streamconf.calibration.issued import Status
-from streamconf.calibration.settings import whole_number
 from streamconf.decisions.private_quantile import draw_edge
 from streamconf.decisions.ranges import FINITE, Range, as_float
 from streamconf.decisions.tickets import Issuer, Ticket
@@ -20,6 +19,7 @@ from streamconf.decisions.windows import interval_around
 from streamconf.errors import InputError, SettingError
 from streamconf.levels import checked_level, miss_rate
 from streamconf.storage.score_window import checked_window
+from streamconf.validation import whole_number
 
 _EPSILON = Range(1e-6, 100, "a number from 1e-6 to 100")
 

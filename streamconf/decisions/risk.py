@@ -16,7 +16,7 @@ from streamconf.kernels.views import Floats
 from streamconf.levels import checked_level, miss_rate
 from streamconf.storage.envelope import checked_array, require
 from streamconf.storage.score_window import checked_window
-from streamconf.suggestions import require_choice
+from streamconf.validation import require_choice
 
 _METHODS = ("crc", "rcps", "ltt")
 _MOST_LOSSES = 250_000_000  # a gigabyte

@@ -15,7 +15,6 @@ import numpy as np
 
 from streamconf.calibration.inputs import Column
 from streamconf.calibration.issued import Status
-from streamconf.calibration.settings import whole_number
 from streamconf.decisions.ranges import FINITE, SCORE
 from streamconf.decisions.tickets import Issuer, Ticket
 from streamconf.decisions.windows import interval_around
@@ -23,6 +22,7 @@ from streamconf.errors import SettingError
 from streamconf.levels import checked_level
 from streamconf.storage.envelope import checked_array, require
 from streamconf.storage.score_window import ScoreWindow, checked_window
+from streamconf.validation import whole_number
 
 _KEPT_CELLS = 16  # any other cell is sorted afresh when an event falls into it
 _HISTORY = 2**53  # the stage of an event that no cutoff was ever applied to

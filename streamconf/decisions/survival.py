@@ -8,7 +8,6 @@ import numpy as np
 
 from streamconf.calibration.inputs import Column
 from streamconf.calibration.issued import Status
-from streamconf.calibration.settings import whole_number
 from streamconf.decisions.ranges import FINITE, POSITIVE, SIZE, Range
 from streamconf.decisions.tickets import Issuer, Ticket
 from streamconf.errors import InputError
@@ -16,6 +15,7 @@ from streamconf.kernels.scores import bound_above
 from streamconf.levels import checked_level
 from streamconf.storage.envelope import checked_array, require
 from streamconf.storage.score_window import ScoreWindow, checked_window
+from streamconf.validation import whole_number
 
 _CHANCE = Range(1e-12, 1, "the chance of being followed up to the cutoff, above 0 and at most 1")
 _FOLLOW_UP = Range(0, math.inf, "0 or more")

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamconf.drift.checks import checked_count, checked_scores, checked_share
+from streamconf.drift.checks import checked_scores, checked_share
 from streamconf.drift.laws import Seed, conformal_ranks, missing_ranks
 from streamconf.kernels.drift.dkw import bound_terms
+from streamconf.validation import whole_number
 
 _ITERATIONS = 8  # every iterate is a valid bound
 
@@ -33,7 +34,7 @@ def dkw_bound(n: int, m: int, delta: float) -> float:
     >>> round(dkw_bound(100, 100, 0.05), 6)
     0.213572
     """
-    tau, c = bound_terms(checked_count("n", n), checked_count("m", m))
+    tau, c = bound_terms(whole_number("n", n), whole_number("m", m))
     surprise, bound = -math.log(checked_share("delta", delta)), 1.0
     for _ in range(_ITERATIONS):
         bound = min(1.0, math.sqrt((surprise + math.log1p(c * bound)) / (2 * tau)))

@@ -9,14 +9,6 @@ from streamconf.errors import InputError, SettingError
 from streamconf.kernels.views import Floats
 
 
-def checked_count(name: str, value: object, least: int = 1, most: int = 10**15) -> int:
-    """A float that is whole, such as 1e5, counts too."""
-    number = float(value) if isinstance(value, numbers.Real) else np.nan
-    if isinstance(value, bool) or not (least <= number <= most and number.is_integer()):
-        raise SettingError(f"{name} must be a whole number, {least} to {most:,}; got {value!r:.80}")
-    return int(number)
-
-
 def checked_share(name: str, value: object) -> float:
     if not (isinstance(value, numbers.Real) and 0 < float(value) < 1):
         raise SettingError(f"{name} must lie strictly between 0 and 1; got {value!r:.80}")

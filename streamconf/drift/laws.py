@@ -16,10 +16,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from streamconf.drift.checks import checked_count, checked_scores
+from streamconf.drift.checks import checked_scores
 from streamconf.errors import SettingError
 from streamconf.kernels.views import Ints
 from streamconf.levels import checked_level, miss_rate
+from streamconf.validation import whole_number
 
 Seed = int | np.random.Generator | None
 
@@ -40,7 +41,7 @@ def conformal_ranks(reference: ArrayLike, scores: ArrayLike, seed: Seed = 0) -> 
 
 def urn_ranks(n: int, m: int, runs: int = 1, seed: Seed = None) -> Ints:
     """Rows of ranks from a Pólya urn: draw one of 1..n+1, and put it back with a copy."""
-    n, m, runs = checked_count("n", n), checked_count("m", m), checked_count("runs", runs)
+    n, m, runs = whole_number("n", n), whole_number("m", m), whole_number("runs", runs)
     ranks = 1 + np.random.default_rng(seed).integers(n + 1 + np.arange(m), size=(runs, m))
     for draw in range(m):
         copies = np.flatnonzero(ranks[:, draw] > n + 1)
@@ -50,14 +51,14 @@ def urn_ranks(n: int, m: int, runs: int = 1, seed: Seed = None) -> Ints:
 
 def dirichlet_ranks(n: int, m: int, runs: int = 1, seed: Seed = None) -> Ints:
     """The urn's law, drawn independently from each row's own Dirichlet(1, ..., 1) chances."""
-    n, m, runs = checked_count("n", n), checked_count("m", m), checked_count("runs", runs)
+    n, m, runs = whole_number("n", n), whole_number("m", m), whole_number("runs", runs)
     rng, flat = np.random.default_rng(seed), np.ones(n + 1)
     return 1 + np.array([rng.choice(n + 1, m, p=rng.dirichlet(flat)) for _ in range(runs)])
 
 
 def histogram_probability(n: int, m: int) -> Fraction:
     """The chance of each histogram of m ranks: all are equally likely."""
-    return Fraction(1, math.comb(checked_count("n", n) + checked_count("m", m), int(m)))
+    return Fraction(1, math.comb(whole_number("n", n) + whole_number("m", m), int(m)))
 
 
 def ordering_probability(ranks: Iterable[int]) -> Fraction:
@@ -72,13 +73,13 @@ def joint_probability(n: int, ranks: Iterable[int]) -> Fraction:
     >>> joint_probability(3, [1, 1, 2])
     Fraction(1, 60)
     """
-    ranks = [checked_count("a rank", rank, 1, checked_count("n", n) + 1) for rank in ranks]
+    ranks = [whole_number("a rank", rank, 1, whole_number("n", n) + 1) for rank in ranks]
     return histogram_probability(n, len(ranks)) * ordering_probability(ranks)
 
 
 def missing_ranks(n: int, confidence_level: float) -> int:
     """How many of the n + 1 ranks lie outside the interval; with none, it is unbounded."""
-    return math.floor((checked_count("n", n) + 1) * miss_rate(checked_level(confidence_level)))
+    return math.floor((whole_number("n", n) + 1) * miss_rate(checked_level(confidence_level)))
 
 
 def miss_count_law(n: int, m: int, confidence_level: float) -> Any:
@@ -89,7 +90,7 @@ def miss_count_law(n: int, m: int, confidence_level: float) -> Any:
     """
     from scipy import stats
 
-    outside, m = missing_ranks(n, confidence_level), checked_count("m", m)
+    outside, m = missing_ranks(n, confidence_level), whole_number("m", m)
     return stats.betabinom(m, outside, n + 1 - outside) if outside else stats.bernoulli(0)
 
 
@@ -105,10 +106,10 @@ def expected_share(n: int, t: float) -> float:
     """The mean share of p-values that are at most `t`."""
     if not 0 <= t <= 1:
         raise SettingError(f"a p-value lies between 0 and 1; got {t!r}")
-    return math.floor((checked_count("n", n) + 1) * (1 - miss_rate(t))) / (n + 1)
+    return math.floor((whole_number("n", n) + 1) * (1 - miss_rate(t))) / (n + 1)
 
 
 def share_covariance(n: int, m: int, s: float, t: float) -> float:
     """The covariance of the shares of m p-values that are at most `s` and at most `t`."""
     low, high = sorted((expected_share(n, s), expected_share(n, t)))
-    return (n + checked_count("m", m) + 1) / (m * (n + 2)) * low * (1 - high)
+    return (n + whole_number("m", m) + 1) / (m * (n + 2)) * low * (1 - high)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from streamconf.drift.alarms import Alarm
-from streamconf.drift.checks import checked_count, checked_scores
+from streamconf.drift.checks import checked_scores
 from streamconf.drift.settings import DETECTORS, Drift
 from streamconf.errors import InputError
 from streamconf.kernels.drift import alone
@@ -16,7 +16,7 @@ from streamconf.kernels.drift.records import REPORT
 from streamconf.kernels.jit import unchecked
 from streamconf.kernels.views import WORD
 from streamconf.storage.envelope import Saveable, checked_array
-from streamconf.suggestions import require_choice
+from streamconf.validation import require_choice, whole_number
 
 _BLOCK_AT = alone.STATE.itemsize // WORD
 
@@ -42,7 +42,7 @@ class DriftMonitor(Saveable):
     ) -> None:
         require_choice("detector", detector, DETECTORS)
         self.settings = Drift(run_length=run_length, detector=detector, spacing=spacing)
-        self._seed = checked_count("seed", seed, 0)
+        self._seed = whole_number("seed", seed, 0)
         self._words = np.zeros(_BLOCK_AT + self.settings.kernels.BLOCK_WORDS)
         self._state = self._words[:_BLOCK_AT].view(alone.STATE).reshape(())
         self._write_fixed_fields()

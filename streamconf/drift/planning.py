@@ -5,11 +5,11 @@ import math
 
 import numpy as np
 
-from streamconf.drift.checks import checked_count, checked_share
+from streamconf.drift.checks import checked_share
 from streamconf.drift.laws import miss_count_law, missing_ranks
 from streamconf.errors import SettingError
 from streamconf.levels import checked_level, miss_rate
-from streamconf.suggestions import require_choice
+from streamconf.validation import require_choice, whole_number
 
 BUFFERS = ("frozen", "sliding", "growing")
 MAX_LABELS = 1_000_000
@@ -70,7 +70,7 @@ def coverage_range(
     from scipy import stats
 
     require_choice("buffer", buffer, BUFFERS)
-    outside, m = missing_ranks(n, confidence_level), checked_count("m", m, 1, MAX_LABELS)
+    outside, m = missing_ranks(n, confidence_level), whole_number("m", m, 1, MAX_LABELS)
     beyond = (1 - checked_share("certainty", certainty)) / 2
     if buffer == "growing":
         chances = stats.binom.pmf(np.arange(m + 1), m, float(miss_rate(confidence_level)))

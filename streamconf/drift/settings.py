@@ -5,10 +5,9 @@ from typing import Any
 
 import msgspec
 
-from streamconf.drift.checks import checked_count
 from streamconf.kernels.drift import dkw, martingale
 from streamconf.kernels.drift.records import ERRORS, MISSES, NOTHING
-from streamconf.suggestions import require_choice
+from streamconf.validation import require_choice, whole_number
 
 DETECTORS = {"cusum": martingale, "shiryaev_roberts": martingale, "dkw": dkw}
 _RANGES = {"run_length": (2, 10**15), "spacing": (0, 10**9), "max_held": (1, 10**6)}
@@ -41,7 +40,7 @@ class Drift(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=Tru
         if self.plugin is None:
             require_choice("detector", self.detector, DETECTORS)
         for name, limits in _RANGES.items():
-            count = checked_count(name, getattr(self, name), *limits)
+            count = whole_number(name, getattr(self, name), *limits)
             msgspec.structs.force_setattr(self, name, count)
 
     @property

@@ -13,7 +13,7 @@ from streamconf.errors import InputError, SettingError
 from streamconf.kernels.state import LARGEST_WEIGHT
 from streamconf.kernels.views import Floats
 from streamconf.levels import checked_level, miss_rate
-from streamconf.suggestions import require_choice
+from streamconf.validation import require_choice
 
 DIVERGENCES: dict[str, Callable[[float], float]] = {
     "kl": lambda t: t * math.log(t),

@@ -16,7 +16,7 @@ from streamconf.errors import SettingError, StreamconfError
 from streamconf.kernels.plan import DROP, ISSUE, JUDGE
 from streamconf.kernels.views import Floats, Ints
 from streamconf.storage.envelope import require
-from streamconf.suggestions import require_choice
+from streamconf.validation import require_choice
 
 MAX_FEATURES = 10_000
 _LARGEST_FEATURE = 1e100  # its square must not overflow in a scaler

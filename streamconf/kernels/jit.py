@@ -18,9 +18,7 @@ from streamconf.kernels.linking import register
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 BOUNDS_CHECKED = bool(numba.config.BOUNDSCHECK)
-_COUNTS_REFERENCES = (
-    BOUNDS_CHECKED  # needed to return a checked view, an array
-)
+_COUNTS_REFERENCES = BOUNDS_CHECKED  # needed to return a checked view, an array
 
 
 def kernel(function: Function) -> Function:

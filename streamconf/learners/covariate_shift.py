@@ -8,13 +8,13 @@ import random
 from typing import Any
 
 from streamconf.calibration.issued import Interval, Status
-from streamconf.drift.checks import checked_count
 from streamconf.drift.shift import DensityRatio, Weights, clip_weights
 from streamconf.errors import InputError
 from streamconf.kernels.scores import bound_above
 from streamconf.kernels.state import LARGEST_VALUE
 from streamconf.levels import checked_level
 from streamconf.storage.score_window import ScoreWindow, checked_window
+from streamconf.validation import whole_number
 
 Features = dict[Any, Any]
 
@@ -50,7 +50,7 @@ class CovariateShiftCalibrator:
         seed: int = 0,
     ) -> None:
         self.confidence_level = checked_level(confidence_level)
-        self.refit_every = checked_count("refit_every", refit_every)
+        self.refit_every = whole_number("refit_every", refit_every)
         self.max_weight = max_weight
         clip_weights([], max_weight)
         self._scores = ScoreWindow(size := checked_window(window))
@@ -60,7 +60,7 @@ class CovariateShiftCalibrator:
         self._learning = DensityRatio(model)
         self._takes_text = model is not None
         self._in_use: DensityRatio | None = None
-        self._random = random.Random(checked_count("seed", seed, 0))
+        self._random = random.Random(whole_number("seed", seed, 0))
         self._labelled = self._pairs = 0
 
     @property

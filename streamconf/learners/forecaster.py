@@ -7,13 +7,13 @@ from river import base, time_series
 
 from streamconf.calibration.calibrator import Calibrator
 from streamconf.calibration.issued import Issued
-from streamconf.calibration.settings import whole_number
 from streamconf.learners.wrapping import (
     build_calibrator,
     require_label,
     require_method,
     river_interval,
 )
+from streamconf.validation import whole_number
 
 MAX_HORIZON = 10_000
 

@@ -7,7 +7,7 @@ import collections
 from collections.abc import Hashable
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from streamconf.calibration.settings import whole_number
+from streamconf.validation import whole_number
 
 Ticket = TypeVar("Ticket")
 

@@ -12,7 +12,7 @@ from streamconf.calibration.issued import Issued, Status
 from streamconf.errors import SettingError
 from streamconf.kernels.checks import BAD_LABEL
 from streamconf.kernels.state import LARGEST_VALUE
-from streamconf.suggestions import require_choice
+from streamconf.validation import require_choice
 
 Built = TypeVar("Built")
 

@@ -13,7 +13,6 @@ from streamconf.calibration import inputs
 from streamconf.calibration.calibrator import Calibrator
 from streamconf.calibration.inputs import Column
 from streamconf.calibration.issued import Issued
-from streamconf.calibration.settings import whole_number
 from streamconf.engine.config.metrics import MAX_SHOWN_KEYS
 from streamconf.engine.readings import readings_of
 from streamconf.engine.results import COUNTERS
@@ -25,6 +24,7 @@ from streamconf.kernels.views import Floats, Ints, offset_of
 from streamconf.metrics.coverage import Coverage
 from streamconf.metrics.families import Families, Labels
 from streamconf.metrics.survey import Survey
+from streamconf.validation import whole_number
 
 _FIELDS = 3  # of a waiting outcome: the key's row, the label and the ticket
 _MOST_WAITING = 2048 * _FIELDS

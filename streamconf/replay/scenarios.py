@@ -8,9 +8,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from streamconf.calibration.settings import whole_number
 from streamconf.kernels.views import Floats
-from streamconf.suggestions import require_choice
+from streamconf.validation import require_choice, whole_number
 
 MAX_ROWS = 20_000_000
 _SHOCKED_KEYS = 20

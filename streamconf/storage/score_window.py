@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from streamconf.errors import InputError, SettingError
+from streamconf.errors import InputError
 from streamconf.kernels import window_entries
 from streamconf.kernels.ranks import MISS_RATE
 from streamconf.kernels.state import LARGEST_WEIGHT
@@ -16,18 +16,13 @@ from streamconf.kernels.window import ENTRY_WORDS, SCORE, WEIGHT, WINDOW
 from streamconf.levels import checked_level, miss_rate, rate_fields
 from streamconf.storage.envelope import Saveable, require
 from streamconf.storage.store import MAX_WINDOW, Store
+from streamconf.validation import whole_number
 
 _ALONE = layout(window=WINDOW)
 
 
 def checked_window(size: object, name: str = "window") -> int:
-    if (
-        isinstance(size, bool)
-        or not isinstance(size, int | np.integer)
-        or not 0 < size <= MAX_WINDOW
-    ):
-        raise SettingError(f"{name} must be a count of scores, 1 to {MAX_WINDOW:,}; got {size!r}")
-    return int(size)
+    return whole_number(name, size, 1, MAX_WINDOW)
 
 
 class WindowView:

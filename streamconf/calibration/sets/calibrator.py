@@ -21,11 +21,12 @@ from streamconf.calibration.sets.prediction_set import PredictionSet
 from streamconf.calibration.sets.scores import AnyScore
 from streamconf.calibration.sets.settings import SetSettings
 from streamconf.calibration.sets.stream import SetStream
-from streamconf.calibration.settings import Settings, whole_number
+from streamconf.calibration.settings import Settings
 from streamconf.drift.settings import Drift
 from streamconf.kernels import class_scores
 from streamconf.kernels.views import Floats, Ints
 from streamconf.storage.envelope import Saveable
+from streamconf.validation import whole_number
 
 _CHUNK_CELLS = 1 << 15
 

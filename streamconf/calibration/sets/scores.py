@@ -5,8 +5,8 @@ from typing import TypeAlias
 
 import msgspec
 
-from streamconf.calibration.settings import whole_number
 from streamconf.errors import SettingError
+from streamconf.validation import whole_number
 
 
 class _Score(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="name"):

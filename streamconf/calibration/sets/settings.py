@@ -9,11 +9,11 @@ import msgspec
 from streamconf.calibration.methods import ACI, Auto, Split
 from streamconf.calibration.sets.classes import Class, Classes
 from streamconf.calibration.sets.scores import SCORES, AnyScore
-from streamconf.calibration.settings import Settings, whole_number
+from streamconf.calibration.settings import Settings
 from streamconf.errors import InputError, SettingError
 from streamconf.kernels.state import LARGEST_WEIGHT
 from streamconf.storage.score_window import checked_window
-from streamconf.suggestions import require_choice
+from streamconf.validation import require_choice, whole_number
 
 MOST_CLASSES = 100_000
 

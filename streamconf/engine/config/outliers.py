@@ -2,10 +2,10 @@
 
 import msgspec
 
-from streamconf.calibration.settings import whole_number
 from streamconf.decisions.outliers import checked_horizon
 from streamconf.decisions.ranges import FINITE, exact_rate
 from streamconf.storage.score_window import checked_window
+from streamconf.validation import whole_number
 
 
 class OutlierSettings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):

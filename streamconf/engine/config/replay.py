@@ -4,7 +4,8 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-from streamconf.calibration.settings import seconds, whole_number
+from streamconf.calibration.settings import seconds
+from streamconf.validation import whole_number
 
 DecimalMark: TypeAlias = Literal[".", ","]
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]

@@ -20,7 +20,7 @@ from streamconf.engine.config.replay import ReplaySettings
 from streamconf.engine.config.sections import Fields, JoinSettings, LearnerSettings
 from streamconf.errors import SettingError
 from streamconf.storage.files import FilePath
-from streamconf.suggestions import suggestion
+from streamconf.validation import suggestion
 
 _COMPLAINT = re.compile(r"(?P<what>.*?)(?: - at `\$\.(?P<where>[^`]*)`)?", re.DOTALL)
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`", re.DOTALL)

@@ -4,7 +4,7 @@ import pkgutil
 
 from streamconf.engine.config import Config
 from streamconf.engine.tasks.base import Task
-from streamconf.suggestions import require_choice
+from streamconf.validation import require_choice
 
 # By module and class, so that only the chosen one is imported.
 TASKS = {

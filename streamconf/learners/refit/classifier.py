@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from streamconf.calibration.issued import Status
-from streamconf.calibration.settings import whole_number
 from streamconf.errors import InputError, SettingError
 from streamconf.kernels.views import Floats
 from streamconf.learners.refit.issued import IssuedSet
@@ -14,6 +13,7 @@ from streamconf.learners.refit.learner import Learner
 from streamconf.learners.refit.model import PointModel
 from streamconf.learners.refit.points import Features
 from streamconf.learners.refit.quorums import quorums
+from streamconf.validation import whole_number
 
 MAX_CLASSES = 1000
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from streamconf.calibration.settings import whole_number
 from streamconf.errors import InputError, SettingError
 from streamconf.kernels.refit import localized
 from streamconf.kernels.refit.spans import TALLY
@@ -18,7 +17,7 @@ from streamconf.learners.refit.quorums import miss_rates, quorums
 from streamconf.learners.refit.rules import UNBOUNDED
 from streamconf.storage.arrays import grown
 from streamconf.storage.envelope import checked_array
-from streamconf.suggestions import require_choice
+from streamconf.validation import require_choice, whole_number
 
 METHODS = ("localized", "randomly_localized")
 

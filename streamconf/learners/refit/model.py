@@ -9,7 +9,6 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from streamconf.calibration.settings import whole_number
 from streamconf.errors import InputError
 from streamconf.kernels.state import JUDGED_BITS
 from streamconf.kernels.views import WORD, Floats
@@ -18,6 +17,7 @@ from streamconf.learners.refit.points import Points, checked_number
 from streamconf.learners.refit.rules import Bounds, require_room
 from streamconf.levels import checked_levels
 from streamconf.storage.envelope import Saveable, require
+from streamconf.validation import whole_number
 
 MAX_POINTS = 100_000
 

@@ -10,13 +10,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from streamconf.calibration.settings import whole_number
 from streamconf.errors import SettingError
 from streamconf.kernels.refit.roles import FOLDS, HALVES, WHOLE, Scheme
 from streamconf.kernels.refit.spans import hull
 from streamconf.kernels.views import Floats
 from streamconf.learners.refit.quorums import miss_rates, quorums
-from streamconf.suggestions import require_choice
+from streamconf.validation import require_choice, whole_number
 
 Bounds: TypeAlias = list[tuple[float, float]]
 Levels: TypeAlias = tuple[float, ...]
