@@ -189,3 +189,8 @@ def test_the_memory_of_a_key(labels, most_bytes):
     store = calibrator._core.store
     blocks = sum(store.column(*path, "size")[1] for path in store._blocks)
     assert store.keys.itemsize + 8 * blocks <= most_bytes
+
+
+def test_late_labels_of_an_untrained_model_do_not_pull_intervals_off_the_trained_one():
+    y, y_pred = 43 + noise(500), np.where(STEPS[:500] < 100, 0.0, 43.0)
+    assert covered(y, *bounds(y, y_pred, delay=100))[120:].mean() > 0.9

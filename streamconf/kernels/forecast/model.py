@@ -39,7 +39,7 @@ _GROWTH_ALLOWED = 1.5
 _STEADY_SHARE = 0.15  # of the slow error in the noise that the centre assumes
 _LARGEST_STAKE = 1.5
 _EAGER_LABELS = 300
-_SCORE_SHARE = 0.6  # of the scale's loss; the rest is the Laplace likelihood, which is less noisy
+_SCORE_SHARE = 0.5  # of the scale's loss; the rest is the Laplace likelihood, which is less noisy
 _LARGEST_SHORTFALL = 3.0  # scales
 
 

@@ -28,9 +28,9 @@ _SLOW_RATE = 0.003
 _MEDIUM_RATE = 0.125
 _FAST_RATE = 0.3
 _FIRST_SLOW_WEIGHT = 0.5
-_FIRST_WEIGHT = 0.07
-_LEAST_WEIGHT = 0.004  # from which a guess can come back
-_STEP = 0.012
+_FIRST_WEIGHT = 0.05
+_LEAST_WEIGHT = 0.002  # from which a guess can come back
+_STEP = 0.01
 _LEAST_DISTANCE = 0.5  # slow errors
 _SMALLEST = 1e-150  # so that an error over a scale stays finite
 

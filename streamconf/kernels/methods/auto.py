@@ -40,7 +40,7 @@ _CREDIT_AFTER_DRIFT = 4.0
 _PULL = 2.6  # puts the slope of the interval score on a par with that of the likelihood
 _LAG_RATE = 0.01
 _HALF_PACE_LAG = 13.0
-_PUSH_SCALES = 0.008  # per miss
+_PUSH_SCALES = 0.005  # per miss
 _PUSH_SLOW_ERRORS = 0.015
 _PUSH_DOUBLES_AT = 15.0  # misses
 _LARGEST_THRESHOLD = 1e305
@@ -93,11 +93,10 @@ def _push(key: Record, ticket: Record, tail: Record) -> float:
 
 
 @inlined
-def _guard(settings: Record, ticket: Record, tail: Record) -> float:
-    """The threshold that lies twice the reach beyond what the caller gave."""
-    ticket.floor, ticket.ceiling = settings.floor, settings.ceiling
+def _beyond(settings: Record, ticket: Record, tail: Record, distance: float) -> float:
+    """The threshold that lies `distance` beyond the caller's prediction or band."""
     shift = ticket.high - ticket.prediction if _moves_centre(settings) else 0.0
-    return float((2 * tail.reach - tail.sign * shift) / ticket.scale)
+    return float((distance - tail.sign * shift) / ticket.scale)
 
 
 @inlined
@@ -107,8 +106,11 @@ def threshold(heap: Floats, key: Record, ticket: Record, tail: Record, note: Rec
     if not ticket.scale > 0:
         return 0.0
     result += _push(key, ticket, tail)
+    if key.judged < 4 * key.lag:  # these labels may be those of a model that had learnt nothing
+        result = max(result, _beyond(settings, ticket, tail, key.model.size.slow * _unit(ticket)))
     if _is_guarded(key, tail):
-        result = max(result, _guard(settings, ticket, tail))
+        ticket.floor, ticket.ceiling = settings.floor, settings.ceiling
+        result = max(result, _beyond(settings, ticket, tail, 2 * tail.reach))
     # Bounds may meet, but not cross.
     if settings.symmetric:
         result = max(result, (ticket.low - ticket.high) / (2 * ticket.scale))
