@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Collection
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from streamconf.calibration.alarms import Alarm
@@ -22,6 +23,8 @@ from streamconf.errors import InputError
 from streamconf.kernels import class_scores
 from streamconf.kernels.jit import unchecked
 
+_DIRECTIONS = {"biased_high": "growing", "biased_low": "shrinking"}
+
 
 class SetStream:
     """The upper bound that the calibrator gives a prediction of 0 is a threshold on scores.
@@ -35,7 +38,6 @@ class SetStream:
         self.settings, self._core = settings, core
         self._thresholds = Calibrator.__new__(Calibrator)
         self._thresholds._attach(core)
-        self.alarms = self._thresholds.alarms
         self._classes = Classes(settings.max_classes)
         self._classes.add(settings.classes)
         self._shifted: dict[Key, ShiftedWindow] = {}
@@ -43,6 +45,11 @@ class SetStream:
         self._order = np.zeros(len(settings.classes) + 1, np.int64)
         example = array("d"), self._order, self._rule, core.store.keys, 0
         self._score = unchecked(class_scores.score_latest, *example)
+
+    @property
+    def alarms(self) -> list[Alarm]:
+        """The latest drift alarms, oldest first."""
+        return list(map(_about_scores, self._thresholds.alarms))
 
     @property
     def classes(self) -> tuple[Class, ...]:
@@ -108,10 +115,10 @@ class SetStream:
             self._add_classes(new)
         if self.settings.class_conditional:
             ticket = tickets[place] if place else self._belated_ticket(tickets[UNLISTED], y)
-            return self._thresholds.update(ticket, score) or alarm
-        if self.settings.label_shift is not None:
+            alarm = self._thresholds.update(ticket, score) or alarm
+        elif self.settings.label_shift is not None:
             self._shifted_window(issued.key).learn(issued.likeliest, checked_class(y), score)
-        return alarm
+        return alarm and _about_scores(alarm)
 
     def check_label(self, y: Any) -> list[Class]:
         """Raise what `update` would raise for this label. Returns it in a list if it is new."""
@@ -151,3 +158,9 @@ class SetStream:
             size = self._core.settings.window or 0
             window = self._shifted[checked_key(key)] = ShiftedWindow(self.settings, size)
         return window
+
+
+def _about_scores(alarm: Alarm) -> Alarm:
+    """A class score is itself the size of an error, so a higher one is no bias."""
+    direction = _DIRECTIONS.get(alarm.direction, alarm.direction)
+    return msgspec.structs.replace(alarm, direction=direction)

@@ -163,6 +163,7 @@ def test_a_change_in_the_model_raises_an_alarm():
     calibrator = SetCalibrator()
     calibrator.run(probabilities, labels)
     assert 2000 <= calibrator.alarms[0].serial < 2050
+    assert calibrator.alarms[0].direction == "growing"
 
 
 def test_columns_take_their_classes_from_a_frame_or_the_settings():
