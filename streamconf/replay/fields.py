@@ -55,8 +55,8 @@ def feature_column(header: str) -> Column:
 
 
 def feature_names(config: Config) -> tuple[str, ...]:
-    users = filter(None, (config.learner, config.points))
-    return tuple(dict.fromkeys(name for user in users for name in user.features))
+    learners = config.learner.features if config.learner else ()
+    return tuple(dict.fromkeys([*learners, *(config.points.features if config.points else ())]))
 
 
 def wanted_columns(config: Config) -> list[Column]:
