@@ -166,6 +166,7 @@ def test_a_refused_connection_names_its_cause(secure_broker, tmp_path, authority
             brokers=[secure_broker.addresses["SASL_SSL"]],
             ca_file=str(secure_broker.folder / authority),
             sasl_mechanism="PLAIN",
+            connect_timeout_ms=5000,
         )
         output = refusal(
             deployment, "serve", "--log-level", "debug", environment=credentials(password)
