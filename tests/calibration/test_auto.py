@@ -46,6 +46,7 @@ def test_every_level_holds_under_heavy_tails_and_bursts(delay):
 
 PREDICTABLE = {
     "bias": 10 + noise(),
+    "smooth cycle": noise() + 5 * np.sin(STEPS * 2 * np.pi / 24),
     "memory": autoregressive(noise(), 0.95),
     **{
         f"period {period}": noise() + 5 * noise(period, seed=2)[STEPS % period]

@@ -3,7 +3,7 @@
 Every signal has the label's units, so the weights have none.
 """
 
-from streamconf.kernels.forecast.averages import approach
+from streamconf.kernels.forecast.averages import approach, weighted_sum
 from streamconf.kernels.jit import inlined
 from streamconf.kernels.views import Record, layout
 
@@ -58,10 +58,7 @@ def read_signals(centre: Record, prediction: float, signals: Record) -> None:
 
 @inlined
 def shift(centre: Record, signals: Record) -> float:
-    total = 0.0
-    for i in range(COUNT):
-        total += centre.weights[i] * signals[i]
-    return total
+    return weighted_sum(centre.weights, signals, COUNT)
 
 
 @inlined

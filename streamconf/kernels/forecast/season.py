@@ -32,10 +32,10 @@ _SHORTS_WORDS, _SINGLES_WORDS = LAGS // 4, LAGS // 2
 _TABLE_WORDS = 2 * _SHORTS_WORDS + _SINGLES_WORDS
 
 _FIRST_LABEL = 64  # a key with fewer pays for no tables
-_SEARCH_EVERY = 64
+_SEARCH_EVERY = 128
 _MEMORY = 3072  # changes, at which all products are halved; four times this fits a short
 _SIGNIFICANCE = 4.5  # standard errors
-_LOYALTY = 1.3  # how much stronger a new period must be
+_LOYALTY = 1.2  # how much stronger a new period must be
 _CHANGE_RATE = 0.125
 _PROFILE_RATE = 0.15
 
@@ -115,17 +115,30 @@ def correlate(heap: Floats, season: Record, serial: int, change: float) -> bool:
     return bool(season.count % _SEARCH_EVERY == 0)
 
 
+@inlined
+def _strength(products: Span, lag: int, chance: float) -> float:
+    """A cycle shows at every multiple of its period; a forecast that copies one, negatively."""
+    total = multiples = 0
+    for multiple in range(lag, LAGS, lag):
+        total, multiples = total + products[multiple], multiples + 1
+    # Neighbouring changes share a label, which makes sums over many lags noisier.
+    if total > chance * math.sqrt(1.5 * multiples - 0.5):
+        return total / (multiples + 1)  # a mean that favours the shortest of equal periods
+    return -products[lag] / 2 if -products[lag] > chance else 0.0
+
+
 @kernel
 def search(heap: Floats, season: Record, origin: float, unit: float) -> None:
     """Adopt the strongest lag, if it is neither chance nor about as good as the present one."""
     products = _products(heap, season)
-    best = strongest = 0
+    chance = _SIGNIFICANCE * abs(products[0]) / math.sqrt(max(season.count, 1))
+    best, strongest = 0, 0.0
     for lag in range(SHORTEST_PERIOD, LAGS):
-        if abs(products[lag]) > strongest:
-            best, strongest = lag, abs(products[lag])
-    present = abs(products[season.period]) if _has_period(season) else 0
-    chance = _SIGNIFICANCE * products[0] / math.sqrt(max(season.count, 1))
-    if strongest > max(chance, _LOYALTY * present):
+        strength = _strength(products, lag, chance)
+        if strength > strongest:
+            best, strongest = lag, strength
+    present = _strength(products, season.period, chance) if _has_period(season) else 0.0
+    if strongest > _LOYALTY * present:
         season.period, season.age, season.origin, season.unit = best, 0, origin, unit
         profile = _profile(heap, season)
         for phase in range(best):

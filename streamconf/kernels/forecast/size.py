@@ -3,7 +3,7 @@
 The weights follow an exponentiated gradient (Kivinen and Warmuth 1997).
 """
 
-from streamconf.kernels.forecast.averages import approach
+from streamconf.kernels.forecast.averages import approach, weighted_sum
 from streamconf.kernels.jit import inlined
 from streamconf.kernels.views import Record, layout
 
@@ -60,10 +60,7 @@ def read_guesses(size: Record, shift: float, distances: Record, guesses: Record)
 
 @inlined
 def mix(size: Record, guesses: Record) -> float:
-    total = 0.0
-    for i in range(COUNT):
-        total += size.weights[i] * guesses[i]
-    return total
+    return weighted_sum(size.weights, guesses, COUNT)
 
 
 @inlined
