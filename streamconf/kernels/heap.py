@@ -40,7 +40,7 @@ def allocate(heap: Floats, block: Record, size: int) -> None:
 
 @kernel
 def enlarge(heap: Floats, block: Record, size: int) -> None:
-    """Extend `block` with zeros to `size` words, which is at most twice its present size."""
+    """Extend `block` with zeros to `size` words: a few hundred, or at most twice its size."""
     start, kept = block.start, min(block.size, size)
     allocate(heap, block, size)
     move(heap, block.start, start, kept)

@@ -1,16 +1,7 @@
 """A short, flat, sorted run of scores in the heap, from word `start`."""
 
-from streamconf.kernels.heap import allocate
-from streamconf.kernels.jit import inlined, kernel
-from streamconf.kernels.views import Floats, Record, choose, move
-
-
-@kernel
-def grow(heap: Floats, block: Record, size: int) -> None:
-    """Extend a small block with zeros."""
-    start, kept = block.start, block.size
-    allocate(heap, block, size)
-    move(heap, block.start, start, kept)
+from streamconf.kernels.jit import inlined
+from streamconf.kernels.views import Floats, choose, move
 
 
 @inlined

@@ -9,6 +9,7 @@ import math
 
 from streamconf.kernels.drift import bag
 from streamconf.kernels.drift.records import BIASED_HIGH, BIASED_LOW, GROWING, SHRINKING
+from streamconf.kernels.heap import enlarge
 from streamconf.kernels.jit import inlined, kernel
 from streamconf.kernels.leaves import count_below, count_up_to
 from streamconf.kernels.views import FLOAT, Floats, Record, span
@@ -60,7 +61,7 @@ def weigh(
     heap: Floats, monitor: Record, tuning: Record, seed: int, serial: int, time: float, score: float
 ) -> None:
     if monitor.block.size < BLOCK_WORDS:
-        bag.grow(heap, monitor.block, BLOCK_WORDS)
+        enlarge(heap, monitor.block, BLOCK_WORDS)
     size = max(min(monitor.size, _BOTH - 1), 0)
     if size == 0:
         monitor.evidence = 0.0

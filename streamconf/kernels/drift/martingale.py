@@ -14,6 +14,7 @@ import numpy as np
 from streamconf.kernels import chance
 from streamconf.kernels.drift import bag
 from streamconf.kernels.drift.records import BIASED_HIGH, BIASED_LOW, GROWING, SHRINKING
+from streamconf.kernels.heap import enlarge
 from streamconf.kernels.jit import inlined, kernel
 from streamconf.kernels.leaves import count_below, count_up_to
 from streamconf.kernels.views import (
@@ -105,7 +106,7 @@ def weigh(
 ) -> None:
     size = max(min(monitor.size, BAG_SIZE, monitor.block.size - _BAG_AT), 0)
     if size < BAG_SIZE and monitor.block.size <= _BAG_AT + size:
-        bag.grow(heap, monitor.block, _BAG_AT + min(max(16, size * 3 // 2), BAG_SIZE))
+        enlarge(heap, monitor.block, _BAG_AT + min(max(16, size * 3 // 2), BAG_SIZE))
     draws = chance.uniform(seed, 2 * monitor.seen), chance.uniform(seed, 2 * monitor.seen + 1)
     rank = smoothed_rank(heap, monitor.block.start + _BAG_AT, size, BAG_SIZE, score, draws)
     monitor.size = min(size + 1, BAG_SIZE)
