@@ -1,4 +1,4 @@
-from streamconf.cli.app import main
+from streamconf.cli.app import start
 
 if __name__ == "__main__":
-    main()
+    start()

@@ -1,8 +1,9 @@
 """The `streamconf` command. Each subcommand is the function of its own name in its own module."""
 
+import gc
 import importlib
+import os
 import sys
-from importlib import metadata
 from typing import Annotated
 
 import typer
@@ -14,6 +15,8 @@ COMMANDS = ("replay", "compare", "simulate", "plan", "serve", "check", "topics",
 
 def _print_version(wanted: bool) -> None:
     if wanted:
+        from importlib import metadata
+
         print(metadata.version("streamconf"))
         raise typer.Exit
 
@@ -26,11 +29,22 @@ def _root(
     """Intervals that keep their stated coverage on a stream of predictions."""
 
 
+def start() -> None:
+    """`main` in a process of its own, which can be set up to start quickly."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin
+    # Imports make many objects that last. The collector need not walk them, now or at exit.
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
-    # Importing only the command that was asked for keeps start-up short.
+    # Only the command that was asked for is imported.
     for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
         app.command(name)(getattr(importlib.import_module(f"streamconf.cli.{name}"), name))
     try:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
-from streamconf.kernels.linking import register
+from streamconf.kernels.linking import LightCache, register
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,7 +41,9 @@ def entry(function: Function, variant: str = "") -> Function:
     """
     function.__qualname__ = f"{function.__name__}_{variant}_{_source_digest()}"
     options = {"_nrt": _COUNTS_REFERENCES, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(cache=True, **options)(function))
+    dispatcher = numba.njit(cache=True, **options)(function)
+    dispatcher._cache = LightCache(function)
+    return cast(Function, dispatcher)
 
 
 def unchecked(function: Function, *example: object) -> Function:

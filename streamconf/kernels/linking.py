@@ -1,8 +1,4 @@
-"""Makes a Python function callable from kernels, as LLVM code that only its entry point finishes.
-
-numba's `register_jitable` optimizes every function, and makes machine code for it, and then does
-both again in each caller. Kernels are many small functions, so that doubles the time to compile.
-"""
+"""The two places where kernels reach into numba, to compile and to load in half the time."""
 
 import functools
 import hashlib
@@ -11,10 +7,20 @@ from types import FunctionType
 from typing import Any
 
 from numba import types
-from numba.core import codegen, compiler
+from numba.core import caching, codegen, compiler
 from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin
+
+
+class LightCache(caching.FunctionCache):  # type: ignore[misc]
+    """Loads machine code without importing all that numba could compile, scipy included."""
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
 
 
 class _UnfinishedLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
@@ -38,7 +44,11 @@ def _named_for(function: Callable[..., Any], argument_types: tuple[Any, ...]) ->
 
 
 def register(function: Callable[..., Any], **options: object) -> None:
-    """`options` are numba's compiler flags. Kernels take every argument by position."""
+    """Make `function` callable from kernels, with arguments by position and these compiler flags.
+
+    numba's `register_jitable` optimizes every function and makes machine code for it, and then
+    does both again in each caller. This leaves both to the entry point.
+    """
 
     @functools.cache
     def compiled(argument_types: tuple[Any, ...]) -> Any:
