@@ -108,13 +108,12 @@ class Calibrator(Saveable):
         `weight` is the event's weight among scores, `scale` the expected size of its error,
         and `band` the model's own low and high quantile, for the score "cqr".
         """
-        ticket = self._blank_ticket.copy()
+        # Through a local name, Python 3.11 finds the kernel without a search of the class.
+        ticket, kernel = self._blank_ticket.copy(), self._predict
         if time is not None or weight is not None or scale is not None or band is not None:
             inputs.write_context(ticket, time, weight, scale, band)
         try:
-            code, lower, upper = self._predict(
-                self._heap, self._keys, self._rows[key], y_pred, ticket
-            )
+            code, lower, upper = kernel(self._heap, self._keys, self._rows[key], y_pred, ticket)
         except (KeyError, *_NOT_A_NUMBER):
             code = self._admit(y_pred, key, ticket)
         if not code:
@@ -131,8 +130,9 @@ class Calibrator(Saveable):
 
         Returns the drift alarm that this label raised, if any.
         """
+        kernel = self._update
         try:
-            code = self._update(self._heap, self._keys, self._rows[issued.key], y, issued.ticket)
+            code = kernel(self._heap, self._keys, self._rows[issued.key], y, issued.ticket)
         except (KeyError, AttributeError, BufferError, *_NOT_A_NUMBER):
             ours = isinstance(issued, Issued) and issued.key in self._rows
             code = checks.BAD_LABEL if ours else FOREIGN_TICKET

@@ -1,6 +1,7 @@
 """The state of all keys, and the running of plans on it. `Calibrator` and the engine share it."""
 
 import math
+import operator
 import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from streamconf.calibration.alarms import Alarm, AlarmSource
 from streamconf.calibration.keys import Key, checked_key, key_seed, stored_key
+from streamconf.calibration.ordering import Ordering
 from streamconf.calibration.settings import ON_DRIFT, Settings
 from streamconf.errors import InputError
 from streamconf.kernels import checks, state, window, window_entries
@@ -22,6 +24,7 @@ from streamconf.levels import rate_fields
 from streamconf.storage.envelope import checked_array, require
 from streamconf.storage.store import Store
 
+CACHED_BYTES = 2 << 20
 _POOL_ROWS = np.array([state.POOL])
 _JUDGED = slice(state.JUDGED_AT, state.FIRST_TAILS_AT)
 
@@ -113,13 +116,14 @@ class Core:
         bounds = np.empty((2, outs, len(self.levels)))
         shown = np.zeros(outs if details else 0, SHOWN)
         alarms: list[tuple[int, Alarm]] = []
-        store, done = self.store, 0
+        store, done, issued = self.store, 0, int(self._record()["issued"])
+        order = self._ordering(plan, tickets, columns.key_rows)
         while True:
             done, alarmed = self.entries.run(
                 store.heap,
                 store.keys,
-                tickets.reshape(-1),
-                plan,
+                (tickets.reshape(-1), order.scratch.reshape(-1)),
+                (order.plan, order.origins, issued),
                 done,
                 tuple(columns),
                 (bounds, shown),
@@ -127,11 +131,15 @@ class Core:
             )
             if alarmed != NOBODY:
                 if alarm := self.alarms.fetch(self.keys[alarmed], alarmed):
-                    alarms.append((done - 1, alarm))
+                    alarms.append((order.original_step(done - 1), alarm))
             elif done == len(plan):
                 break
             else:
                 store.make_room()
+        if len(order.origins):
+            order.put_back(tickets)
+            self._record()["issued"] = issued + len(order.scratch)
+            alarms.sort(key=operator.itemgetter(0))
         in_order = self._level_places == sorted(self._level_places)
         lower, upper = bounds if in_order else bounds[:, :, self._level_places]
         return Shown(lower, upper, shown, alarms)
@@ -199,6 +207,14 @@ class Core:
         unopened = (tails == 0) & (limits == 0)
         require((unopened | (tails == self.tail_words) & (limits > 0)).all(), "a key is malformed")
         return rows
+
+    def _ordering(self, plan: NDArray[np.void], tickets: Floats, key_rows: Ints) -> Ordering:
+        """By key if the state is too large for the cache, and a key has several steps."""
+        keys, size = len(self.keys), self.store.heap.nbytes + self.store.keys.nbytes
+        worth_it = size > CACHED_BYTES and keys > 2 and len(plan) > max(2 * keys, len(tickets) / 8)
+        if self.settings.pool or not worth_it:
+            return Ordering.as_given(plan)
+        return Ordering.by_key(plan, key_rows, self.ticket_rows(tickets), keys, self.ticket_words)
 
     def _record(self) -> NDArray[np.void]:
         return self.store.record(HEADER_WORDS, state.SETTINGS)

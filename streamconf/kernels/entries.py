@@ -110,22 +110,26 @@ def entries_for(method: ModuleType, detector: ModuleType | None) -> Entries:
     def run(
         heap: Floats,
         keys: Any,
-        tickets: Floats,
-        plan: Any,
+        slots: tuple[Floats, Floats],
+        order: tuple[Any, Any, int],
         start: int,
         columns: tuple[Any, Floats, Floats, Floats],
         results: tuple[Floats, Any],
         with_p_values: bool,
     ) -> tuple[int, int]:
         """Follow the plan to its end, a full heap or an alarm; return how far, and whose alarm."""
+        plan, origins, issued_before = order
         rows, predictions, labels, context = columns
         bounds, shown = results
-        alarmed, ticket_words = NOBODY, settings_of(heap).ticket_words
+        alarmed, settings = NOBODY, settings_of(heap)
         for index in range(start, len(plan)):
             if not has_room(heap):
                 return index, NOBODY
+            if len(origins):  # tickets are numbered as if the steps had not been regrouped
+                settings.issued = issued_before + origins[index].issued
             action, row, out = plan[index].action, plan[index].row, plan[index].out
-            at = plan[index].slot * ticket_words
+            slot = plan[index].slot
+            tickets, at = slots[int(slot < 0)], max(slot, ~slot) * settings.ticket_words
             if action == ISSUE:
                 _fill(method, heap, tickets, at, context, row).prediction = predictions[row]
                 step.issue(method, heap, keys, rows[row], tickets, at)

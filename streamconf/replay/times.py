@@ -96,10 +96,12 @@ class DateStyle:
         # year 1, and abbreviations such as BST and CST, which each name several zones.
         guard = f"{cell} LIKE '____-%' AND {cell} >= '1' AND NOT suffix({cell}, 'T')"
         sql = f"WHEN {guard} THEN epoch(try_cast({cell} AS TIMESTAMPTZ))"
-        if self.zone == "UTC":  # the cast without a zone takes half as long
-            bare = f"strlen({cell}) = 19 AND {cell}[17] = ':' AND {cell} LIKE '____-%'"
-            sql = f"WHEN {bare} THEN epoch(try_cast({cell} AS TIMESTAMP)) {sql}"
-        return f"CASE {sql} END"
+        # The cast without a zone is far quicker, and right for times in UTC.
+        in_utc = f"strlen({cell}) = 20 AND suffix({cell}, 'Z')"
+        if self.zone == "UTC":
+            in_utc += f" OR strlen({cell}) = 19 AND {cell}[17] = ':'"
+        quick = f"({in_utc}) AND {cell} LIKE '____-%' AND {cell} >= '1'"
+        return f"CASE WHEN {quick} THEN epoch(try_cast({cell} AS TIMESTAMP)) {sql} END"
 
     def _spelled_sql(self, cell: str) -> str:
         """Take the date apart and put it together in ISO form. The lambda names the parts."""

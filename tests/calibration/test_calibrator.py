@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 
 from streamconf import Calibrator, InputError, SettingError, Status
+from streamconf.calibration import core
 from streamconf.calibration.methods import METHODS
 from streamconf.methods import Weighted
 from tests.calibration.feeding import holding
@@ -262,3 +263,16 @@ def test_the_calibrator_loads_neither_river_nor_kafka():
     code = "from streamconf import Calibrator; import sys; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"river", "kafka", "confluent_kafka", "duckdb"} & set(modules)
+
+
+@pytest.mark.parametrize("delay", [0, 700])
+def test_taking_a_batch_key_by_key_changes_nothing(delay, monkeypatch):
+    (y_pred, y), keys = noisy(40_000), np.random.default_rng(1).integers(0, 30, 40_000)
+    y[::11], results = math.nan, []
+    for cached_bytes in (0, math.inf):
+        monkeypatch.setattr(core, "CACHED_BYTES", cached_bytes)
+        calibrator = Calibrator([0.9, 0.5])
+        bounds = np.array(calibrator.run(y_pred, y, delay, key=keys))
+        results.append((bounds.tobytes(), list(calibrator.alarms), calibrator.to_bytes()))
+    assert len(results[0][1]) > 10
+    assert results[0] == results[1]

@@ -6,6 +6,7 @@ import pytest
 from kafka.partitioner.default import murmur2
 
 from streamconf import Calibrator, SettingError, StateError
+from streamconf.calibration import core
 from streamconf.engine import signing
 from streamconf.engine.config import parse_config
 from streamconf.engine.events import identify, partitions_of, partitions_of_keys
@@ -86,6 +87,15 @@ def test_keys_keep_their_state_when_the_partitions_change(toml):
     three, extra = restore(snapshot(two, extra="note"), parse_config(toml), partitions=3)
     assert extra == "note"
     assert rows | run(three, events[1000:]) == run([engine_for(toml)], events)
+
+
+def test_taking_a_batch_key_by_key_changes_nothing(monkeypatch):
+    events, results = stream(3000), []
+    for cached_bytes in (0, math.inf):
+        monkeypatch.setattr(core, "CACHED_BYTES", cached_bytes)
+        engine = engine_for("[join]\nmax_pending = 12")
+        results.append((answers_of(engine, events + events[-50:], 900), snapshot([engine])))
+    assert results[0] == results[1]
 
 
 def test_keys_are_routed_as_kafka_routes_them():

@@ -3,12 +3,21 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from streamconf.kernels import scores, step
 from streamconf.kernels.drift import alarm, recalibrate, reorder
 from streamconf.kernels.drift.records import MISSES
 from streamconf.kernels.jit import inlined, kernel
 from streamconf.kernels.state import TICKET, settings_of
 from streamconf.kernels.views import Floats, Record, record
+
+
+@inlined
+def _rounded(error: float) -> float:
+    """To 28 bits, so that errors which tie in decimals still tie, whatever their unit."""
+    bits = np.float64(error).view(np.int64)
+    return float(np.int64((bits + (1 << 23)) >> 24 << 24).view(np.float64))
 
 
 @inlined
@@ -20,7 +29,7 @@ def error_of(ticket: Record) -> float:
     low, high, scale = scores.given_anchors(ticket)
     half_width = abs(high - low) / 2
     error = (ticket.label - (low + high) / 2) / (half_width if half_width > 0 else scale)
-    return 0.0 if math.isnan(error) else float(error)
+    return 0.0 if math.isnan(error) else _rounded(error)
 
 
 @kernel
