@@ -132,10 +132,9 @@ class Calibrator(Saveable):
         """
         kernel = self._update
         try:
-            code = kernel(self._heap, self._keys, self._rows[issued.key], y, issued.ticket)
-        except (KeyError, AttributeError, BufferError, *_NOT_A_NUMBER):
-            ours = isinstance(issued, Issued) and issued.key in self._rows
-            code = checks.BAD_LABEL if ours else FOREIGN_TICKET
+            code = kernel(self._heap, self._keys, y, issued.ticket)
+        except (AttributeError, BufferError, *_NOT_A_NUMBER):
+            code = checks.BAD_LABEL if isinstance(issued, Issued) else FOREIGN_TICKET
         return self._after_update(code, issued, y) if code else None
 
     def run(
@@ -222,15 +221,15 @@ class Calibrator(Saveable):
         self._update: Any = self._first_update
 
     def _first_predict(self, *arguments: object) -> Any:
-        self._predict = self._compiled(self._core.entries.predict)
+        self._predict = self._compiled(self._core.entries.predict, 0, 0.0)
         return self._predict(*arguments)
 
     def _first_update(self, *arguments: object) -> Any:
-        self._update = self._compiled(self._core.entries.update)
+        self._update = self._compiled(self._core.entries.update, 0.0)
         return self._update(*arguments)
 
-    def _compiled(self, entry: Any) -> Any:
-        return unchecked(entry, self._heap, self._keys, 0, 0.0, self._blank_ticket)
+    def _compiled(self, entry: Any, *numbers: float) -> Any:
+        return unchecked(entry, self._heap, self._keys, *numbers, self._blank_ticket)
 
     def _admit(self, y_pred: Any, key: Key, ticket: bytearray) -> int:
         """Add a new key and ask for a retry, or return the fault of its first prediction."""

@@ -11,11 +11,11 @@ from streamconf.kernels.views import WORD, Floats, Record, record
 
 
 @inlined
-def _is_waiting(settings: Record, buffer: Any) -> bool:
+def _is_waiting(settings: Record, key: Record, buffer: Any) -> bool:
     if len(buffer) != settings.ticket_words * WORD:
         return False
     ticket = record(buffer, 0, state.TICKET)
-    return bool(ticket.fingerprint == settings.fingerprint and not ticket.spent)
+    return bool(ticket.fingerprint == settings.fingerprint ^ key.seed and not ticket.spent)
 
 
 @entry
@@ -24,7 +24,7 @@ def quantile(
 ) -> tuple[bool, float]:
     """Whether the ticket waits here, and the bound on the side of `sign` with this miss rate."""
     settings, key = settings_of(heap), keys[row]
-    if not _is_waiting(settings, buffer):
+    if not _is_waiting(settings, key, buffer):
         return False, math.nan
     ticket = record(buffer, 0, state.TICKET)
     budget = ranks.tail_budget(key.window, rate[0], 0.0, window_weight(key, ticket))
@@ -42,7 +42,7 @@ def share_below(
     With a NaN `tie_share`, old scores that tie count in full and the new point counts half.
     """
     settings, key = settings_of(heap), keys[row]
-    if not _is_waiting(settings, buffer):
+    if not _is_waiting(settings, key, buffer):
         return False, math.nan
     ticket = record(buffer, 0, state.TICKET)
     weight, total = window_weight(key, ticket), key.window.sorted.total

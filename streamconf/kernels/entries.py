@@ -29,6 +29,12 @@ class Entries(NamedTuple):
 
 
 @inlined
+def _is_own(settings: Record, key: Record, ticket: Record) -> bool:
+    issued = 0 <= ticket.number < settings.issued and 0 <= ticket.serial < key.issued
+    return bool(issued and ticket.fingerprint == settings.fingerprint ^ key.seed)
+
+
+@inlined
 def _was_judged(heap: Floats, ticket: Record) -> bool:
     """The calibrator knows for recent predictions, and so for their copies; else the ticket."""
     if settings_of(heap).issued - ticket.number > state.JUDGED_BITS:
@@ -89,14 +95,13 @@ def entries_for(method: ModuleType, detector: ModuleType | None) -> Entries:
         interval = step.interval_of(settings, buffer, 0, settings.first_level)
         return DONE, interval.lower, interval.upper
 
-    def update(heap: Floats, keys: Any, row: int, label: float, buffer: Any) -> int:
+    def update(heap: Floats, keys: Any, label: float, buffer: Any) -> int:
         settings = settings_of(heap)
         if len(buffer) != settings.ticket_words * WORD:
             return FOREIGN_TICKET
         ticket = record(buffer, 0, method.TICKET)
-        if ticket.fingerprint != settings.fingerprint or not (
-            0 <= ticket.number < settings.issued and 0 <= ticket.serial < keys[row].issued
-        ):
+        row = ticket.row
+        if not (state.POOL < row < len(keys) and _is_own(settings, keys[row], ticket)):
             return FOREIGN_TICKET
         if _was_judged(heap, ticket):
             return SPENT_TICKET

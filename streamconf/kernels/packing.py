@@ -55,7 +55,7 @@ def pack(heap: Floats, leaves: Record, capacity: int, weighted: int) -> None:
         move_back(heap, leaves.block, old_start)
 
 
-@kernel
+@inlined
 def insert(heap: Floats, leaves: Record, capacity: int, score: float, weight: float) -> None:
     while not try_insert(heap, leaves, score, weight):
         pack(heap, leaves, capacity, leaves.weighted)

@@ -82,8 +82,8 @@ def ticket_layout(**own: DTypeLike) -> Layout:
     """All that the label of one prediction will need."""
     return layout(
         given=CONTEXT,
-        fingerprint=int,
-        row=int,  # of its key; only a batch relies on it
+        fingerprint=int,  # of the settings and the key
+        row=int,  # of its key
         number=int,  # among all predictions
         serial=int,  # among those of its key
         spent=int,

@@ -63,11 +63,8 @@ def window_weight(key: Record, ticket: Record) -> float:
 def _advance(heap: Floats, key: Record, ticket: Record) -> None:
     """Number the prediction, and age the key's window by it."""
     settings = settings_of(heap)
-    ticket.fingerprint, ticket.number, ticket.serial = (
-        settings.fingerprint,
-        settings.issued,
-        key.issued,
-    )
+    ticket.fingerprint = settings.fingerprint ^ key.seed
+    ticket.number, ticket.serial = settings.issued, key.issued
     word, bit = judged_bit(heap, ticket.number)
     word[0] &= ~bit
     settings.issued += 1

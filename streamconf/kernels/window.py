@@ -68,7 +68,7 @@ def pop(heap: Floats, window: Record) -> None:
     window.size -= 1
 
 
-@kernel
+@inlined
 def push(
     heap: Floats, window: Record, score: float, weight: float, serial: int, time: float
 ) -> None:
