@@ -253,12 +253,22 @@ class Calibrator(Saveable):
             return self.update(issued, y)
         if code == SPENT_TICKET:
             raise InputError("this prediction has had its label already; each takes one update")
+        if code == FOREIGN_TICKET and isinstance(issued, Issued) and self._readdress(issued):
+            return self.update(issued, y)
         if code == FOREIGN_TICKET:
             raise InputError(
                 "issued must come from this calibrator's predict, and from before it was saved; "
                 f"got a {type(issued).__name__} that does not"
             )
         raise inputs.refusal(code, {"y": y})
+
+    def _readdress(self, issued: Issued) -> bool:
+        """Mend a ticket whose key has another row since it moved here, and say whether it had."""
+        if len(issued.ticket) != len(self._blank_ticket) or issued.key not in self._rows:
+            return False
+        row = self._core.ticket_rows(np.frombuffer(issued.ticket).reshape(1, -1))
+        moved, row[0] = row[0] != self._rows[issued.key], self._rows[issued.key]
+        return bool(moved)
 
     def _refuse_faults(self, predictions: Floats, labels: Floats, context: Floats) -> None:
         faults = self._core.faults(predictions, context)
