@@ -130,6 +130,12 @@ def _explain(settings: KafkaSettings, causes: list[Exception]) -> StreamconfErro
                 f"TLS failed with {brokers} ({cause}): check kafka.ca_file, the broker's name in "
                 "its certificate, and that this listener speaks TLS"
             )
+    # A broker that refuses a password may hang up before the client has read why.
+    if settings.sasl_mechanism and all("disconnected" in str(cause) for cause in causes):
+        return SettingError(
+            f"authentication failed at {brokers}, or the listener takes no SASL: it hung up each "
+            f"time. Check {USERNAME}, {PASSWORD}, kafka.sasl_mechanism and kafka.tls"
+        )
     return KafkaFailureError(
         f"no Kafka broker answered at {brokers} ({causes[0]}): check kafka.brokers, and whether "
         "this listener needs kafka.tls or kafka.sasl_mechanism"

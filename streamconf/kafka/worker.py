@@ -7,7 +7,10 @@ import threading
 import time
 import uuid
 
+from streamconf.engine.config.kafka import KafkaSettings
+from streamconf.errors import StreamconfError
 from streamconf.kafka.clients.interface import KafkaFailureError
+from streamconf.kafka.clients.python import within
 from streamconf.kafka.cluster import Cluster
 from streamconf.kafka.layout import count_partitions
 from streamconf.kafka.logs import log
@@ -18,6 +21,7 @@ from streamconf.kafka.session import Session
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 0.1, 5.0
 INSPECTION_SECONDS = 15.0
+CLOSE_SECONDS = 10.0
 
 
 def run_worker(recovery: Recovery, observer: Observer, stop: threading.Event) -> None:
@@ -40,16 +44,30 @@ def run_worker(recovery: Recovery, observer: Observer, stop: threading.Event) ->
         pause = FIRST_PAUSE_SECONDS
         while not stop.is_set():
             began = time.monotonic()
+            cleanup = contextlib.ExitStack()
             try:
-                with contextlib.ExitStack() as cleanup:
-                    _serve(Session(cluster, recovery, observer, transactional_id, cleanup), stop)
+                _serve(Session(cluster, recovery, observer, transactional_id, cleanup), stop)
             except KafkaFailureError as error:
                 observer.failed(error)
-                lasted = time.monotonic() - began > 10 * LONGEST_PAUSE_SECONDS
-                pause = FIRST_PAUSE_SECONDS if lasted else min(2 * pause, LONGEST_PAUSE_SECONDS)
-                stop.wait(pause)
+            finally:
+                _close(cleanup, settings)
+            lasted = time.monotonic() - began > 10 * LONGEST_PAUSE_SECONDS
+            pause = FIRST_PAUSE_SECONDS if lasted else min(2 * pause, LONGEST_PAUSE_SECONDS)
+            stop.wait(pause)
             gc.collect()
     log(logging.INFO, "stopped", "left the group")
+
+
+def _close(clients: contextlib.ExitStack, settings: KafkaSettings) -> None:
+    """A client that will not close keeps its place in the group, until its process ends."""
+    seconds = (settings.session_timeout_ms + settings.connect_timeout_ms) / 1000 + CLOSE_SECONDS
+    try:
+        within(seconds, clients.close)
+    except KafkaFailureError as error:
+        raise StreamconfError(
+            f"the Kafka client did not close ({error}), and would hold up the group: "
+            "start the worker again; nothing is lost"
+        ) from error
 
 
 def _serve(session: Session, stop: threading.Event) -> None:

@@ -34,6 +34,10 @@ class Chaos:
         before = {worker: len(worker.logged("committed")) for worker in self._workers}
 
         def busy():
+            for place, worker in enumerate(self._workers):
+                if not worker.running and "did not close" in worker.text:  # as a supervisor would
+                    self._workers[place] = self._start()
+                    before[self._workers[place]] = 0
             assert all(worker.running for worker in self._workers), [w.text for w in self._workers]
             return [w for w in self._workers if len(w.logged("committed")) > before[w]]
 

@@ -27,6 +27,7 @@ from streamconf.kafka.clients.interface import (
 from streamconf.kafka.clients.security import LIBRDKAFKA_NAMES, security_options
 
 _Record: Any = confluent_kafka.Message
+_LEAVING_POLLS, _LEAVING_POLL_SECONDS = 4, 0.05
 
 
 def _connection_options(settings: KafkaSettings) -> dict[str, Any]:
@@ -81,6 +82,7 @@ class ConfluentConsumer(Consumer):
         }
         # librdkafka's own positions are reset by another thread, some time after `assign`.
         self._positions: dict[Place, int] = {}
+        self._in_group = join_group
         with _translated_errors():
             self._client = confluent_kafka.Consumer(options)
             if join_group:
@@ -89,6 +91,8 @@ class ConfluentConsumer(Consumer):
                 )
 
     def _on_assign(self, client: Any, places: list[TopicPartition]) -> None:
+        if not self._in_group:
+            return
         client.assign([])
         partitions = frozenset(place.partition for place in places)
         self.assignment = Assignment(partitions, client.consumer_group_metadata())
@@ -127,6 +131,14 @@ class ConfluentConsumer(Consumer):
         return end if end >= 0 else None
 
     def close(self) -> None:
+        # A rebalance callback that runs inside librdkafka's `close` can wait for ever on the
+        # group's thread, which has ended by then. So leave first, and serve them while it runs.
+        if self._in_group:
+            with contextlib.suppress(KafkaException):
+                self._client.unsubscribe()
+                for _ in range(_LEAVING_POLLS):
+                    self._client.consume(10_000, _LEAVING_POLL_SECONDS)
+        self._in_group = False
         with contextlib.suppress(KafkaException):
             self._client.close()
 
