@@ -6,6 +6,7 @@ With no part named it runs all but `memory`. Quix Streams pins another confluent
 first run installs it with pip into a venv of its own, `.cache/quix`.
 """
 
+import gc
 import itertools
 import os
 import subprocess
@@ -162,19 +163,21 @@ def latencies(deployment, load, rate, seconds):
 
 
 def latency(broker):
-    def row(client):
+    def rows(client):
         with deploy(broker, client) as deployment:
             load = Load(deployment, 100)
             deployment.start()
             load.run(size(20_000))
-            rate = size(200_000) / load.run(size(200_000)) / 2
-            p50, p99 = 1000 * np.quantile(
-                latencies(deployment, load, rate, size(10, 1)), [0.5, 0.99]
-            )
-        return client, f"{rate:,.0f}", f"{p50:.0f}", f"{p99:.0f}"
+            top_rate = size(200_000) / load.run(size(200_000))
+            for share in 0.5, 0.25:
+                gc.disable()  # A pause of the sender would count as the worker's latency.
+                seconds = latencies(deployment, load, share * top_rate, size(10, 1))
+                gc.enable()
+                p50, p99 = 1000 * np.quantile(seconds, [0.5, 0.99])
+                yield client, f"{share:.0%}", f"{share * top_rate:,.0f}", f"{p50:.0f}", f"{p99:.0f}"
 
-    header = "Worker", "Half of its top rate, in predictions a second", "p50, ms", "p99, ms"
-    print_table(header, map(row, CLIENTS))
+    header = "Worker", "Load", "Predictions a second", "p50, ms", "p99, ms"
+    print_table(header, itertools.chain.from_iterable(map(rows, CLIENTS)))
 
 
 def recovery(broker):
