@@ -3,6 +3,8 @@
 import contextlib
 import csv
 import itertools
+import mmap
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -16,16 +18,20 @@ __all__ = ["Delimited"]
 
 SEPARATORS = ",;\t|"
 HEADER_SEARCH_LINES = 100
+MAX_LINE_BYTES = 1 << 20
+_WIDEST_IN_PLACE = 1000  # DuckDB sets memory aside for every column, wanted or not
+_LINE_END = re.compile(rb"[\r\n]")
 
 
 class Delimited(Source):
     """DuckDB reads a regular file in place.
 
-    One with a title, mixed line ends or ragged rows first goes through Python's csv module,
-    which is slower but can say what it found on each line.
+    A very wide one, or one with a title, mixed line ends or ragged rows, first goes through
+    Python's csv module, which is slower but can say what it found on each line.
     """
 
     def __init__(self, path: Path, scratch: Path, columns: Sequence[Column]) -> None:
+        _require_short_lines(path)
         self._path = path
         self._tidied = scratch / "tidied"
         self._title_lines, self._separator, self.headers = _find_header(path, columns)
@@ -35,7 +41,7 @@ class Delimited(Source):
         self.may_end_with_totals = ends_with_total(path)
 
     def sql(self) -> str:
-        if self._title_lines:
+        if self._title_lines or len(self.headers) > _WIDEST_IN_PLACE:
             self.tidy()
         cells = [f"c{place}" for place in range(len(self.headers))]
         if self._tidied.exists():
@@ -100,6 +106,14 @@ class Delimited(Source):
             except csv.Error as error:
                 line = self._title_lines + lines_read + 1
                 raise InputError(f"line {line}: check its quotation marks ({error})") from None
+
+
+def _require_short_lines(path: Path) -> None:
+    """DuckDB drops a last line that outgrows its buffer, and says nothing."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        for start in range(0, len(data) - MAX_LINE_BYTES, MAX_LINE_BYTES):
+            if not _LINE_END.search(data, start, start + MAX_LINE_BYTES):
+                raise InputError(f"the line at byte {start:,} is longer than the limit of 1 MiB")
 
 
 def _scan_sql(path: Path, separator: str, names: Sequence[str]) -> str:

@@ -71,6 +71,7 @@ class Replay:
     ) -> None:
         self.table, self.config, self._observers = table, config, observers
         self._feed = Feed(table, config)
+        _require_room_for_keys(table, config)
         count, p_values = config.replay.partitions, any(o.wants_p_values for o in observers)
         if resume is None:
             engines = [Engine(config, with_p_values=p_values) for _ in range(count)]
@@ -159,4 +160,15 @@ class Replay:
             statuses=scorer.statuses,
             counters=dict(scorer.counters),
             skipped=table.skipped,
+        )
+
+
+def _require_room_for_keys(table: Table, config: Config) -> None:
+    """Say so at once, not after the work on all the keys that fit."""
+    keys = len(table.vocabularies.get("key", ()))
+    limit = config.calibration.max_keys * config.replay.partitions
+    if keys > limit and not config.replay.skip_bad_rows:
+        raise InputError(
+            f"{table.path}: it has {keys:,} keys, and the limit is {limit:,}; "
+            "raise max_keys if the keys are right"
         )

@@ -186,7 +186,7 @@ def test_a_row_that_the_engine_refuses_stops_the_run_or_is_skipped(tmp_path):
     assert [(row["row"], row["key"]) for row in rows] == [("1", "a"), ("2", "b"), ("5", "b")]
     assert [(s.rows, s.example[:6]) for s in summary.skipped] == [(1, "line 5"), (1, "line 4")]
     path.write_text("key,y,y_pred\na,1,1\nb,1,1\nc,1,1\n")
-    with pytest.raises(InputError, match="line 4: key 'c' would pass the limit"):
+    with pytest.raises(InputError, match="3 keys, and the limit is 2"):
         replay(path, limited)
 
 
