@@ -20,6 +20,7 @@ class Observer:
     def __init__(self, metrics: WorkerMetrics) -> None:
         self._metrics = metrics
         self._watched: dict[int, Engine] = {}
+        self._served: list[int] = []
         self._dead_letters = 0
         self._dead_letters_logged_at = self._lag_measured_at = -math.inf
 
@@ -59,8 +60,10 @@ class Observer:
         for number, state in states.items():
             self._watch(number, state)
         ready = assigned and all(partition.inbox for partition in held.values())
-        if ready and not self._metrics.ready:
-            log(logging.INFO, "ready", "serving", partitions=list(held))
+        # A quick rebalance and its restores can all fall within one turn.
+        if ready and (not self._metrics.ready or self._served != list(held)):
+            self._served = list(held)
+            log(logging.INFO, "ready", "serving", partitions=self._served)
         self._metrics.ready = ready
         if time.monotonic() - self._lag_measured_at > LAG_SECONDS:
             self._lag_measured_at = time.monotonic()
