@@ -31,7 +31,7 @@ def run_worker(recovery: Recovery, observer: Observer, stop: threading.Event) ->
     with Cluster(settings) as cluster:
         count_partitions(cluster, settings)  # Before compiling, which may take a while.
         rehearse(recovery)
-        # Batches make many objects and no cycles, so the collector would only walk them in vain.
+        # Batches make many objects and few cycles, so the collector would mostly walk them in vain.
         gc.freeze()
         gc.set_threshold(200_000)
         log(
@@ -80,5 +80,6 @@ def _serve(session: Session, stop: threading.Event) -> None:
                 session.check_partition_counts()
             except KafkaFailureError as error:
                 log(logging.WARNING, "unreachable", f"the cluster does not answer: {error}")
+            gc.collect()  # kafka-python leaves cycles, which the high threshold lets pile up.
             inspect_at = time.monotonic() + INSPECTION_SECONDS
     session.finish()
