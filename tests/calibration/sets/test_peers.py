@@ -16,21 +16,7 @@ def frozen_sets(table, labels, **settings):
 
 
 def given_probabilities():
-    base = pytest.importorskip("sklearn.base")
-
-    class Given(base.ClassifierMixin, base.BaseEstimator):
-        classes_ = np.arange(4)
-
-        def fit(self, table, labels):
-            return self
-
-        def predict_proba(self, table):
-            return table
-
-        def predict(self, table):
-            return table.argmax(axis=1)
-
-    return Given()
+    return pytest.importorskip("tests.calibration.sets.pass_through").PassThrough(4)
 
 
 def test_online_lac_sets_are_those_of_crepes():
