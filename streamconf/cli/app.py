@@ -32,6 +32,7 @@ def _root(
 def start() -> None:
     """`main` in a process of its own, which can be set up to start quickly."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")  # more cost CPU and memory, and gain little
     # Imports make many objects that last. The collector need not walk them, now or at exit.
     gc.set_threshold(200_000)
     try:

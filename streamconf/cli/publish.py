@@ -16,9 +16,10 @@ from streamconf.engine.config import Config
 from streamconf.engine.events import Events
 from streamconf.kafka.decode import Columns
 from streamconf.kafka.publisher import Publisher
+from streamconf.replay.columns import Column, Kind
 from streamconf.replay.feed import Feed
 from streamconf.replay.fields import KEPT, read_file
-from streamconf.replay.reader import Column, Kind, Table
+from streamconf.replay.reader import Table
 
 BATCH_ROWS = 10_000
 
@@ -73,9 +74,9 @@ def _messages(table: Table, config: Config) -> Iterator[tuple[Events, Columns]]:
     """Rows without ids get new ones on each run, so that a second run is no repeat of the first."""
     feed, run = Feed(table, config), uuid.uuid4().hex[:8]
     ids: dict[int, str] = {}  # By position in the file, until the label has gone out.
-    for rows, events, positions in itertools.chain(feed.batches(BATCH_ROWS), feed.remaining()):
+    for rows, _, events, positions in itertools.chain(feed.batches(BATCH_ROWS), feed.remaining()):
         if "id" in rows:
-            ids.update(zip(rows["position"].tolist(), rows["id"], strict=True))
+            ids.update(zip(rows["position"], rows["id"], strict=True))
         more: Columns = {
             config.fields.id or "id": [
                 (ids.pop if is_label else ids.get)(position, f"{run}-{position}")
@@ -84,8 +85,8 @@ def _messages(table: Table, config: Config) -> Iterator[tuple[Events, Columns]]:
                 )
             ]
         }
-        for name in filter(lambda name: name.startswith(KEPT), rows):
+        for name in filter(lambda name: name.startswith(KEPT), rows.columns):
             column = np.full(len(events), None)
-            column[~events.is_label] = rows[name]
+            column[~events.is_label] = rows[name].to_list()
             more[name.removeprefix(KEPT)] = column.tolist()
         yield events, more

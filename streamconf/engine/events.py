@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,17 +64,29 @@ class Events:
         return context
 
 
-def identify(keys: Sequence[str], key_codes: Ints, ids: Objects | Ints) -> Identities:
+class Texts(NamedTuple):
+    """Many texts end to end, which spares a Python object for each."""
+
+    utf8: bytes
+    lengths: Ints  # in characters
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> Self:
+        lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+        return cls("".join(texts).encode(errors="surrogatepass"), lengths)
+
+
+def identify(keys: Sequence[str], key_codes: Ints, ids: Sequence[str] | Texts | Ints) -> Identities:
     """128 bits for each (key, id): 96 of hash, and the key's murmur2 for `partitions_of`.
 
     Ids are text, or an array of numbers from 0 up, which count as their decimal text.
     """
-    if isinstance(ids, np.ndarray) and ids.dtype.kind == "i":
+    if isinstance(ids, np.ndarray):
         identity = np.empty((len(ids), 2), np.uint64)
         hashing.hash_numbers(np.ascontiguousarray(ids, np.int64), np.empty(20, np.uint8), identity)
     else:
-        identity = _hash_texts(ids.tolist() if isinstance(ids, np.ndarray) else ids, False)
-    of_key = _hash_texts(keys, True).take(key_codes, axis=0)
+        identity = _hash_texts(ids if isinstance(ids, Texts) else Texts.of(ids), False)
+    of_key = _hash_texts(Texts.of(keys), True).take(key_codes, axis=0)
     identity[:, 0] = identity[:, 0] * np.uint64(3) + of_key[:, 0]
     identity[:, 1] = identity[:, 1] >> _ROUTE_SHIFT | of_key[:, 1] << _ROUTE_SHIFT
     return identity
@@ -86,12 +98,10 @@ def partitions_of(identity: Identities, partitions: int) -> Ints:
 
 
 def partitions_of_keys(keys: Sequence[str], partitions: int) -> Ints:
-    return _hash_texts(keys, True)[:, 1].astype(np.int64) % partitions
+    return _hash_texts(Texts.of(keys), True)[:, 1].astype(np.int64) % partitions
 
 
-def _hash_texts(texts: Sequence[str], with_murmur2: bool) -> Identities:
-    utf8 = np.frombuffer("".join(texts).encode(errors="surrogatepass"), np.uint8)
-    hashes = np.empty((len(texts), 2), np.uint64)
-    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-    hashing.hash_texts(utf8, lengths, hashes, with_murmur2)
+def _hash_texts(texts: Texts, with_murmur2: bool) -> Identities:
+    hashes = np.empty((len(texts.lengths), 2), np.uint64)
+    hashing.hash_texts(np.frombuffer(texts.utf8, np.uint8), texts.lengths, hashes, with_murmur2)
     return hashes

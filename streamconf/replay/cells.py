@@ -1,48 +1,40 @@
-"""From a file's cells to typed values. NULL marks a cell that cannot be used."""
+"""From a file's cells to typed values. Null marks a cell that cannot be used."""
 
 import contextlib
 import math
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
+
+import polars as pl
 
 from streamconf.engine.config.replay import ReadOptions
 from streamconf.kernels.state import LARGEST_VALUE, LARGEST_WEIGHT
 from streamconf.replay.columns import Column, Kind
-from streamconf.replay.database import Database
-from streamconf.replay.numbers import NumberStyle, blank_sql, is_mostly_numbers
-from streamconf.replay.sources import Source
-from streamconf.replay.times import DateStyle, epoch_sql, infer_time_unit
+from streamconf.replay.dates import DateStyle
+from streamconf.replay.epochs import from_local, infer_time_unit, read_epochs, seconds_of
+from streamconf.replay.numbers import (
+    NumberStyle,
+    first_reading,
+    is_blank,
+    lead_of_numbers,
+    nan_if_blank,
+    only,
+)
+from streamconf.replay.sources import Source, cell_name
 
-__all__ = ["Spelling", "allowed_sql"]
+__all__ = ["Spelling"]
 
-_RANGES = {
-    Kind.NUMBER: f"abs({{0}}) <= {LARGEST_VALUE}",
-    Kind.TIME: "isfinite({0})",
-    Kind.POSITIVE: f"{{0}} > 0 AND {{0}} <= {LARGEST_VALUE}",
-    Kind.WEIGHT: f"{{0}} BETWEEN 0 AND {LARGEST_WEIGHT}",
-    Kind.PROBABILITY: "{0} BETWEEN 0 AND 1",
-    Kind.COUNT: "{0} BETWEEN 0 AND 2147483647 AND {0} = floor({0})",
-    Kind.TEXT: "{0} <> ''",
-    Kind.CODED: "{0} <> ''",
-    Kind.VERBATIM: "{0} <> ''",
-}
-
-
-def allowed_sql(column: Column, value: str) -> str:
-    """Whether a typed value is one that the column may hold."""
-    allowed = _RANGES[column.kind].format(value)
-    if column.may_be_blank:
-        allowed = f"{value} NOTNULL" if column.kind.is_text else f"{allowed} OR isnan({value})"
-    return f"coalesce({allowed}, false)"
+Frames = Callable[[], Iterable[pl.DataFrame]]
+_EARLIEST_AMONG_DATES = 1e8  # a smaller number is a slip rather than a moment in the 1970s
 
 
 @dataclass(frozen=True)
-class _Cell:
-    """A wanted column, the SQL name and type of its cells, and its unit if it has epoch times."""
+class _Field:
+    """A wanted column, the name of its cells, and its unit if it has epoch times."""
 
     column: Column
-    name: str
-    type: str
+    cells: str
     time_unit: str | None = None
     mostly_numbers: bool = False
 
@@ -53,96 +45,101 @@ class Spelling:
 
     numbers: NumberStyle
     dates: DateStyle
-    cells: tuple[_Cell, ...]
+    fields: tuple[_Field, ...]
 
     @classmethod
-    def infer(cls, database: Database, source: Source, rows: str, options: ReadOptions) -> Self:
-        """Look at `rows`, some or all of the source's, for whatever the options leave open."""
-        cells = [
-            _settle_feature(database, rows, _Cell(column, f"c{place}", source.type_of(place)))
-            for column, place in source.places.items()
-        ]
-        written = [c for c in cells if c.type == "VARCHAR" and not c.column.kind.is_text]
-        times = [c.name for c in written if c.column.kind is Kind.TIME]
-        others = [c.name for c in written if c.column.kind is not Kind.TIME]
+    def infer(cls, source: Source, frames: Frames, options: ReadOptions) -> Self:
+        """Look at `frames`, some or all of the source's, for whatever the options leave open."""
+        fields = [_Field(column, cell_name(place)) for column, place in source.places.items()]
+        fields = _settle_features(fields, frames)
+
+        def cells(*chosen: _Field) -> Iterator[pl.Series]:
+            for frame in frames() if chosen else ():
+                yield from (frame[field.cells] for field in chosen)
+
+        def written(*chosen: _Field) -> Iterator[pl.Series]:
+            return (column for column in cells(*chosen) if column.dtype == pl.String)
+
         if options.decimal:
             numbers = NumberStyle(options.decimal, stated=True)
         else:
-            numbers = NumberStyle.infer(database, rows, others + times, source.usual_decimal)
+            numeric = [field for field in fields if not field.column.kind.is_text]
+            numbers = NumberStyle.infer(written(*numeric), source.usual_decimal)
+        times = [field for field in fields if field.column.kind is Kind.TIME]
         if options.date_order:
             dates = DateStyle(options.date_order, options.time_zone)
         else:
-            dates = DateStyle.infer(database, rows, times, options.time_zone)
-        for i, cell in enumerate(cells):
-            if cell.column.kind is Kind.TIME and not _is_temporal(cell):
-                number = _number_sql(cell, numbers)
-                cells[i] = replace(
-                    cell,
-                    time_unit=options.time_unit or infer_time_unit(database, rows, number),
-                    mostly_numbers=bool(is_mostly_numbers(database, rows, f"{cell.name}::VARCHAR")),
-                )
-        return cls(numbers, dates, tuple(cells))
+            dates = DateStyle.infer(written(*times), options.time_zone)
+        for field in times:
+            epochs = (numbers.read(c) for c in cells(field) if not c.dtype.is_temporal())
+            fields[fields.index(field)] = replace(
+                field,
+                time_unit=options.time_unit or infer_time_unit(epochs),
+                mostly_numbers=sum(map(lead_of_numbers, written(field))) > 0,
+            )
+        return cls(numbers, dates, tuple(fields))
 
     @property
     def columns(self) -> list[Column]:
-        return [cell.column for cell in self.cells]
+        return [field.column for field in self.fields]
 
-    def values_sql(self) -> list[str]:
-        return [self._value_sql(cell) for cell in self.cells]
+    def read(self, frame: pl.DataFrame) -> list[pl.Series]:
+        """A blank cell gives NaN or empty text. Times are epoch seconds."""
+        return [self._read(f, frame[f.cells]).alias(f.column.name) for f in self.fields]
 
-    def _value_sql(self, cell: _Cell) -> str:
-        text = f"{cell.name}::VARCHAR"
-        if cell.column.kind.is_text:
-            padded = f"prefix({text}, ' ') OR suffix({text}, ' ')"  # trimming every cell is slow
-            value = f"CASE WHEN {padded} THEN trim({text}) ELSE coalesce({text}, '') END"
-            if cell.column.may_be_blank and cell.column.kind is not Kind.VERBATIM:
-                return f"CASE WHEN {blank_sql(text, is_text=True)} THEN '' ELSE {value} END"
-            return value
-        is_time = cell.column.kind is Kind.TIME
-        value = self._time_sql(cell) if is_time else _number_sql(cell, self.numbers)
-        return f"coalesce({value}, CASE WHEN {blank_sql(text)} THEN 'nan'::DOUBLE END)"
+    def _read(self, field: _Field, cells: pl.Series) -> pl.Series:
+        column = field.column
+        if column.kind.is_text:
+            texts = cells.cast(pl.String).str.strip_chars(" ")
+            if column.may_be_blank and column.kind is not Kind.VERBATIM:
+                texts = only(texts, ~is_blank(texts, is_text=True))
+            return texts.fill_null("")
+        is_time = column.kind is Kind.TIME
+        values = self._read_times(field, cells) if is_time else self.numbers.read(cells)
+        return values.set(cells.is_null(), math.nan) if cells.has_nulls() else values
 
-    def _time_sql(self, cell: _Cell) -> str:
-        if _is_temporal(cell):
-            return f"epoch({cell.name}::TIMESTAMPTZ)"
-        epoch = epoch_sql(_number_sql(cell, self.numbers), cell.time_unit)
-        if cell.type != "VARCHAR":
-            return epoch
-        date = self.dates.sql(cell.name)
-        if cell.mostly_numbers:
-            return f"coalesce({epoch}, {date})"
-        # Among dates, a small number is a slip rather than a moment in 1970.
-        return f"coalesce({date}, CASE WHEN {epoch} > 1e8 THEN {epoch} END)"
+    def _read_times(self, field: _Field, cells: pl.Series) -> pl.Series:
+        def epochs(cells: pl.Series) -> pl.Series:
+            return read_epochs(self.numbers.read(cells), field.time_unit, self.dates.zone)
 
-    def complaint(self, database: Database, column: Column, value: str | None) -> str:
+        def late_epochs(cells: pl.Series) -> pl.Series:
+            return only(seconds := epochs(cells), seconds > _EARLIEST_AMONG_DATES)
+
+        if cells.dtype in (pl.Date, pl.Datetime):
+            zone = "UTC" if getattr(cells.dtype, "time_zone", None) else self.dates.zone
+            return from_local(seconds_of(cells), zone)
+        if cells.dtype != pl.String:
+            return epochs(cells).set(cells.cast(pl.Float64).is_nan(), math.nan)
+        if field.mostly_numbers:
+            return first_reading(cells, epochs, nan_if_blank, self.dates.read)
+        return first_reading(cells, self.dates.read, nan_if_blank, late_epochs)
+
+    def complaint(self, column: Column, cell: str | None) -> str:
         """Why a cell was refused, and the mend."""
-        if value is None or not value.strip():
+        if cell is None or not cell.strip():
             return "the cell is empty"
-        advice = None
-        if column.kind is Kind.TIME:
-            advice = self.dates.advice(database, value)
+        advice = self.dates.advice(cell) if column.kind is Kind.TIME else None
         if not column.kind.is_text:
-            advice = advice or self.numbers.advice(database, value)
+            advice = advice or self.numbers.advice(cell)
             limit = LARGEST_WEIGHT if column.kind is Kind.WEIGHT else LARGEST_VALUE
             with contextlib.suppress(ValueError):
-                if limit < abs(float(value)) < math.inf:
+                if limit < abs(float(cell)) < math.inf:
                     advice = f"is past the limit of {limit:g}"
-        shown = value if len(value) <= 60 else value[:57] + "..."
+        shown = cell if len(cell) <= 60 else cell[:57] + "..."
         return f"{shown!r} {advice or 'is not ' + column.kind.value}"
 
 
-def _is_temporal(cell: _Cell) -> bool:
-    return cell.type.startswith(("DATE", "TIMESTAMP"))
+def _settle_features(fields: list[_Field], frames: Frames) -> list[_Field]:
+    """A column that is empty so far counts as numbers.
 
-
-def _number_sql(cell: _Cell, numbers: NumberStyle) -> str:
-    return numbers.sql(cell.name) if cell.type == "VARCHAR" else f"try_cast({cell.name} AS DOUBLE)"
-
-
-def _settle_feature(database: Database, rows: str, cell: _Cell) -> _Cell:
-    if cell.column.kind is not Kind.FEATURE:
-        return cell
-    # A column that is empty so far counts as numbers: text further down then fails, and so
-    # brings on a look at the whole file.
-    is_text = is_mostly_numbers(database, rows, f"{cell.name}::VARCHAR") is False
-    return replace(cell, column=replace(cell.column, kind=Kind.CODED if is_text else Kind.NUMBER))
+    Text further down then fails, and so brings on a look at the whole file.
+    """
+    leads = {field: 0 for field in fields if field.column.kind is Kind.FEATURE}
+    for frame in frames() if leads else ():
+        for field in leads:
+            leads[field] += lead_of_numbers(frame[field.cells])
+    kinds = {field: Kind.CODED if lead < 0 else Kind.NUMBER for field, lead in leads.items()}
+    return [
+        replace(field, column=replace(field.column, kind=kinds.get(field, field.column.kind)))
+        for field in fields
+    ]

@@ -1,82 +1,59 @@
-"""CSV and its relatives: find the header and the separator, and tidy what DuckDB refuses."""
+"""CSV and its relatives: find the header and the separator, and split the lines into cells."""
 
+import _csv
 import contextlib
 import csv
+import io
 import itertools
-import mmap
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import IO
+
+import polars as pl
 
 from streamconf.errors import InputError
 from streamconf.replay.columns import Column, count_matches, match_columns
-from streamconf.replay.database import file_literal, literal
-from streamconf.replay.sources import Source
+from streamconf.replay.sources import MAX_LINE_BYTES, Source, cell_name, numbered, read_lines
 from streamconf.replay.totals import ends_with_total
 
 __all__ = ["Delimited"]
 
 SEPARATORS = ",;\t|"
 HEADER_SEARCH_LINES = 100
-MAX_LINE_BYTES = 1 << 20
-_WIDEST_IN_PLACE = 1000  # DuckDB sets memory aside for every column, wanted or not
-_LINE_END = re.compile(rb"[\r\n]")
+_WIDEST_FOR_POLARS = 1000  # the pattern of a line grows with its cells
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 
 
 class Delimited(Source):
-    """DuckDB reads a regular file in place.
+    """Polars reads each block of lines that keeps to RFC 4180, and may misread any other.
 
-    A very wide one, or one with a title, mixed line ends or ragged rows, first goes through
-    Python's csv module, which is slower but can say what it found on each line.
+    Those go through Python's csv module, which is slower but can say what it found on each line.
     """
 
-    def __init__(self, path: Path, scratch: Path, columns: Sequence[Column]) -> None:
-        _require_short_lines(path)
+    def __init__(self, path: Path, columns: Sequence[Column]) -> None:
         self._path = path
-        self._tidied = scratch / "tidied"
-        self._title_lines, self._separator, self.headers = _find_header(path, columns)
+        with path.open("rb") as file:
+            lines = read_lines(file).splitlines(keepends=True)[: 2 * HEADER_SEARCH_LINES]
+        self._lines_above, self._separator, self.headers = _find_header(lines, columns)
+        self._start = sum(map(len, lines[: self._lines_above]))
         self.places = match_columns(columns, self.headers)
         # Semicolons are what spreadsheets write where the decimal mark is a comma.
         self.usual_decimal = None if self._separator == ";" else "."
         self.may_end_with_totals = ends_with_total(path)
 
-    def sql(self) -> str:
-        if self._title_lines or len(self.headers) > _WIDEST_IN_PLACE:
-            self.tidy()
-        cells = [f"c{place}" for place in range(len(self.headers))]
-        if self._tidied.exists():
-            cells = [f"c{place}" for place in self._wanted()]
-            scan = _scan_sql(self._tidied, ",", ["position", "intact", *cells])
-            typed = "position::BIGINT AS position, intact = '1' AS intact"
-            return f"(SELECT * REPLACE ({typed}) FROM {scan})"
-        scan = _scan_sql(self._path, self._separator, cells)
-        filled = f"CASE WHEN c0 >= '!' THEN true ELSE trim(concat({', '.join(cells)})) <> '' END"
-        return (
-            f"(FROM (SELECT row_number() OVER () - 1 AS position, true AS intact, * FROM {scan})"
-            f" WHERE {filled})"
-        )
-
-    def tidy(self) -> bool:
-        if self._tidied.exists():
-            return False
-        wanted, width = self._wanted(), len(self.headers)
-        with self._tidied.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(["position", "intact", *wanted])
-            for position, (_, cells) in enumerate(self._records()):
-                if not "".join(cells).strip():
-                    continue
-                if len(cells) == width or self._is_intact(cells):
-                    cells += [""] * (width - len(cells))
-                    writer.writerow([position, 1, *[cells[place] for place in wanted]])
+    def frames(self) -> Iterator[pl.DataFrame]:
+        position = 0
+        with self._path.open("rb") as file:
+            file.seek(self._start)
+            while block := read_lines(file):
+                if (cells := self._split_regular(block)) is not None:
+                    yield numbered(cells, position)
+                    position += cells.height
                 else:
-                    writer.writerow([position, 0, *[""] * len(wanted)])
-        return True
-
-    def _is_intact(self, cells: list[str]) -> bool:
-        """Whether a record differs from the header only by trailing separators."""
-        surplus = cells[len(self.headers) :] + self.headers[len(cells) :]
-        return not "".join(surplus).strip()
+                    records = self._split_slowly(block, file)
+                    yield self._frame(records, position)
+                    position += len(records)
 
     def locate(self, position: int) -> tuple[str, str]:
         line, cells = next(itertools.islice(self._records(), position, None))
@@ -88,53 +65,95 @@ class Delimited(Source):
             f"where the header has {len(self.headers)}"
         )
 
-    def _records(self) -> Iterator[tuple[int, list[str]]]:
-        """Each record below the header with its first line, counted as DuckDB counts them."""
-        with self._path.open(encoding="utf-8", newline="") as file:
-            lines = itertools.islice(file, self._title_lines, None)
-            reader = csv.reader(
-                lines, delimiter=self._separator, skipinitialspace=True, strict=True
-            )
-            lines_read = 0
-            try:
-                next(reader)
+    def _split_regular(self, block: bytes) -> pl.DataFrame | None:
+        names = [cell_name(place) for place in range(len(self.headers))]
+        if not 1 < len(names) <= _WIDEST_FOR_POLARS or not self._is_regular(block):
+            return None
+        # Under a header, no first cell can pass for the mark of a compressed file.
+        header = self._separator.join(names).encode() + b"\n"
+        cells = pl.read_csv(
+            header + block, separator=self._separator, columns=self._wanted(), infer_schema=False
+        )
+        return None if _may_have_empty_row(cells) else cells
+
+    def _is_regular(self, block: bytes) -> bool:
+        separator = f"\\x{ord(self._separator):02x}"
+        cell = rf'(?:[^"\r\n{separator}]*|"(?:[^"]|"")*")'
+        line = f"{cell}(?:{separator}{cell}){{{len(self.headers) - 1}}}"
+        pattern = rf"\A(?:{line}\r?\n)*(?:{line})?\z"
+        return bool(pl.Series([block.decode()]).str.contains(pattern).item())
+
+    def _split_slowly(self, block: bytes, file: IO[bytes]) -> list[list[str]]:
+        """If the block ends within a quoted cell, `file` goes back to the start of its record."""
+        lines = block.splitlines(keepends=True)
+        records, lines_read = [], 0
+        reader = self._reader(map(bytes.decode, lines))
+        try:
+            for cells in reader:
                 lines_read = reader.line_num
+                if cells:
+                    records.append(cells)
+        except csv.Error:
+            if not lines_read:
+                for _ in self._records():  # raises, with the number of the line
+                    pass
+                raise InputError("a row is longer than the limit of 1 MiB") from None
+            file.seek(-sum(map(len, lines[lines_read:])), io.SEEK_CUR)
+        return records
+
+    def _frame(self, records: list[list[str]], first: int) -> pl.DataFrame:
+        width = len(self.headers)
+        filled = [row for row, cells in enumerate(records) if "".join(cells).strip()]
+        records = [records[row] for row in filled]
+        intact = [len(cells) == width or self._is_intact(cells) for cells in records]
+        columns = [
+            pl.Series(cell_name(n), [r[n] if n < len(r) else None for r in records], pl.String)
+            for n in self._wanted()
+        ]
+        return pl.DataFrame(columns).with_columns(
+            position=pl.Series(filled, dtype=pl.Int64) + first,
+            intact=pl.Series(intact, dtype=pl.Boolean),
+        )
+
+    def _is_intact(self, cells: list[str]) -> bool:
+        """Whether a record differs from the header only by trailing separators."""
+        surplus = cells[len(self.headers) :] + self.headers[len(cells) :]
+        return not "".join(surplus).strip()
+
+    def _reader(self, lines: Iterable[str]) -> "_csv.Reader":
+        return csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        """Each record below the header, with the number of its first line."""
+        with self._path.open(encoding="utf-8", newline="") as file:
+            reader = self._reader(itertools.islice(file, self._lines_above, None))
+            line = self._lines_above + 1
+            try:
                 for cells in reader:
-                    if cells or len(self.headers) == 1:
-                        yield self._title_lines + lines_read + 1, cells
-                    lines_read = reader.line_num
+                    if cells:
+                        yield line, cells
+                    line = self._lines_above + reader.line_num + 1
             except csv.Error as error:
-                line = self._title_lines + lines_read + 1
                 raise InputError(f"line {line}: check its quotation marks ({error})") from None
 
 
-def _require_short_lines(path: Path) -> None:
-    """DuckDB drops a last line that outgrows its buffer, and says nothing."""
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        for start in range(0, len(data) - MAX_LINE_BYTES, MAX_LINE_BYTES):
-            if not _LINE_END.search(data, start, start + MAX_LINE_BYTES):
-                raise InputError(f"the line at byte {start:,} is longer than the limit of 1 MiB")
+def _may_have_empty_row(cells: pl.DataFrame) -> bool:
+    for column in cells:
+        cells = cells.filter((pl.col(column.name) < "!").fill_null(True))
+    blanks = (pl.col(name).fill_null("").str.strip_chars() == "" for name in cells.columns)
+    return bool(cells.height and cells.select(pl.all_horizontal(blanks).any()).item())
 
 
-def _scan_sql(path: Path, separator: str, names: Sequence[str]) -> str:
-    columns = ", ".join(f"{literal(name)}: 'VARCHAR'" for name in names)
-    return (
-        f"read_csv({file_literal(path)}, columns = {{{columns}}}, delim = {literal(separator)},"
-        " header = true, quote = '\"', escape = '\"', auto_detect = false, buffer_size = 4194304,"
-        " hive_partitioning = false, compression = 'none')"
-    )
-
-
-def _find_header(path: Path, columns: Sequence[Column]) -> tuple[int, str, list[str]]:
-    """The first of the lines that name the most wanted columns, its separator and its cells."""
-    with path.open(encoding="utf-8", newline="") as file:
-        lines = [file.readline(1 << 20) for _ in range(HEADER_SEARCH_LINES)]
+def _find_header(lines: list[bytes], columns: Sequence[Column]) -> tuple[int, str, list[str]]:
+    """The first of the rows that name the most wanted columns: its last line, separator, cells."""
+    texts = [line.decode() for line in lines]
     candidates = []
-    for number, separator in itertools.product(range(len(lines)), SEPARATORS):
-        if lines[number].strip():
+    for number, separator in itertools.product(range(len(texts[:HEADER_SEARCH_LINES])), SEPARATORS):
+        if texts[number].strip():
             with contextlib.suppress(csv.Error):
-                reader = csv.reader(lines[number:], delimiter=separator, skipinitialspace=True)
-                candidates.append((number, separator, next(reader)))
+                reader = csv.reader(texts[number:], delimiter=separator, skipinitialspace=True)
+                cells = next(reader)
+                candidates.append((number + reader.line_num, separator, cells))
     if not candidates:
         raise InputError("it has no header line")
     best = max(candidates, key=lambda candidate: count_matches(columns, candidate[2]))

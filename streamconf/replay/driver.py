@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from streamconf.engine.config import Config
@@ -15,9 +16,11 @@ from streamconf.engine.learner import LearnerError
 from streamconf.engine.results import Results
 from streamconf.engine.snapshots import restore, snapshot
 from streamconf.errors import InputError, StateError
+from streamconf.replay.columns import Column
 from streamconf.replay.feed import EARLIER_FILE, Fed, Feed
 from streamconf.replay.partitions import Partitions
-from streamconf.replay.reader import BATCH_ROWS, Column, Rows, Table
+from streamconf.replay.reader import BATCH_ROWS, Table
+from streamconf.replay.rows import Rows
 from streamconf.replay.summary import Scorer, Summary
 
 __all__ = ["Batch", "Observer", "Replay"]
@@ -33,7 +36,8 @@ class Batch(NamedTuple):
     have no rows, only the labels that were still on their way.
     """
 
-    rows: Rows
+    frame: pl.DataFrame
+    rows: Rows  # the same, without the text
     events: Events
     results: Results
     positions: NDArray[np.int64]  # in the file, of each event's row
@@ -122,7 +126,7 @@ class Replay:
         if results.refusals:
             self._handle_refusals(fed, results.refusals)
         self._scorer.add(results)
-        batch = Batch(fed.rows, fed.events, results, fed.positions)
+        batch = Batch(fed.frame, fed.rows, fed.events, results, fed.positions)
         for observer in self._observers:
             observer.observe(batch)
 

@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from streamconf.calibration.settings import seconds
 from streamconf.engine.config import Config
-from streamconf.engine.events import Events, Identities, identify
+from streamconf.engine.events import Events, Identities, Texts, identify
 from streamconf.errors import InputError, StateError
+from streamconf.kernels.views import Ints
 from streamconf.replay.fields import CLASS, FEATURE, feature_names
-from streamconf.replay.reader import BATCH_ROWS, Rows, Table
+from streamconf.replay.reader import BATCH_ROWS, Table
+from streamconf.replay.rows import Rows
 from streamconf.replay.schedule import LabelSchedule, Released
 from streamconf.storage.envelope import checked_array, checking, require
 
@@ -28,7 +31,8 @@ class Fed(NamedTuple):
     A prediction's `tag` is its row's number in time order, counted on through resumed runs.
     """
 
-    rows: Rows
+    frame: pl.DataFrame
+    rows: Rows  # the same, without the text
     events: Events
     positions: NDArray[np.int64]  # of each event's row in the file
 
@@ -58,23 +62,28 @@ class Feed:
         return f"{self._wait} late" if self._wait else "at their label times"
 
     def batches(self, size: int = BATCH_ROWS) -> Iterator[Fed]:
-        for rows in self._table.batches(size):
+        for frame in self._table.batches(size):
+            rows = Rows(
+                {c.name: c.to_numpy() for c in frame if c.dtype != pl.String or c.name == "y"}
+            )
             self._require_later(rows)
             numbers = self.schedule.rows_seen + np.arange(rows.size)
-            rows.setdefault("key", np.zeros(rows.size, np.int64))
-            rows["identity"] = self._identify(rows, numbers)
+            rows["key"] = rows.get("key", np.zeros(rows.size)).astype(np.int64)
+            rows["identity"] = self._identify(frame, rows["key"], numbers)
             rows["row"] = numbers
             if isinstance(self._wait, str):
                 rows["label_time"] = rows["time"] + seconds("delay", self._wait)
             self._no_rows = rows.take(np.arange(0))
-            yield self._merge(rows, self.schedule.release(rows))
+            yield self._merge(frame, rows, self.schedule.release(rows))
 
     def remaining(self, size: int = BATCH_ROWS) -> Iterator[Fed]:
         """The labels that were still on their way after the last of the `batches`."""
         labels, slots = self.schedule.flush()
         for start in range(0, len(slots), size):
             part = slice(start, start + size)
-            yield self._merge(self._no_rows, Released(labels.take(part), slots[part]))
+            yield self._merge(
+                pl.DataFrame(), self._no_rows, Released(labels.take(part), slots[part])
+            )
 
     def export(self) -> dict[str, Any]:
         """What `resume` needs. Key codes and positions mean nothing in another file."""
@@ -129,17 +138,20 @@ class Feed:
                 "of the saved run, so its interval would rest on later labels; give later rows"
             )
 
-    def _identify(self, rows: Rows, numbers: NDArray[np.int64]) -> Identities:
-        keys, codes = self._keys, rows["key"]
-        if len(keys) > 2 * rows.size:  # hashing every key for every batch would be the main cost
+    def _identify(self, frame: pl.DataFrame, codes: Ints, numbers: Ints) -> Identities:
+        keys = self._keys
+        if len(keys) > 2 * len(codes):  # hashing every key for every batch would be the main cost
             used, codes = np.unique(codes, return_inverse=True)
             keys = [keys[code] for code in used.tolist()]
-        identity = identify(keys, codes, rows.get("id", numbers))
-        if "id" not in rows:
-            identity[:, 0] ^= _MADE_UP
+        if "id" in frame:
+            ids = frame["id"].str
+            lengths = ids.len_chars().cast(pl.Int64).to_numpy(writable=True)
+            return identify(keys, codes, Texts(ids.join().cast(pl.Binary).item(), lengths))
+        identity = identify(keys, codes, numbers)
+        identity[:, 0] ^= _MADE_UP
         return identity
 
-    def _merge(self, rows: Rows, released: Released) -> Fed:
+    def _merge(self, frame: pl.DataFrame, rows: Rows, released: Released) -> Fed:
         labels, is_label = released.labels, released.is_label(rows.size)
         order = np.empty(len(is_label), np.intp)
         order[np.flatnonzero(~is_label)] = np.arange(rows.size)
@@ -174,7 +186,7 @@ class Feed:
             band_high=optional(rows.get("band_high")),
             tag=merged(rows["row"], None),
         )
-        return Fed(rows, events, merged(rows["position"], labels["position"]))
+        return Fed(frame, rows, events, merged(rows["position"], labels["position"]))
 
     def _categories(self, feature: str) -> NDArray[np.object_] | None:
         texts = self._table.vocabularies.get(FEATURE + feature)

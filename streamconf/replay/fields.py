@@ -7,7 +7,8 @@ from pathlib import Path
 from streamconf.engine.config import Config
 from streamconf.engine.tasks import task_class
 from streamconf.errors import InputError, SettingError
-from streamconf.replay.reader import Column, Kind, Table, read_table
+from streamconf.replay.columns import Column, Kind
+from streamconf.replay.reader import Table, read_table
 
 __all__ = [
     "CLASS",

@@ -1,41 +1,63 @@
-"""SQL that reads numbers as people write them, and finds out which mark is the decimal one."""
+"""Reads numbers as people write them, and finds out which mark is the decimal one."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from streamconf.replay.database import Database, literal
+import polars as pl
 
-__all__ = ["NumberStyle", "blank_sql", "is_mostly_numbers"]
+__all__ = ["NumberStyle", "first_reading", "is_blank", "lead_of_numbers", "nan_if_blank", "only"]
 
-_BLANKS = "'', 'na', 'n/a', '#n/a', '<na>', 'nan', 'nat', 'null', '\\n'"
-_SPACES = r"[ '\x{2019}\x{a0}\x{202f}\x{2009}]"
+_BLANKS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"]
+_MINUS = "\N{MINUS SIGN}"
+_SIGN = f"[-+{_MINUS}]?"
+_SPACES = " '\u2019\xa0\u202f\u2009"
+_EXPONENT = "([eE][-+]?[0-9]+)?"
 _OTHER_MARK = {".": ",", ",": "."}
 # 1,234 and 1.234 are each a thousand times larger in one country than in another.
-_AMBIGUOUS = r"\s*[-+\x{2212}]?[1-9]\d{0,2}[.,]\d{3}\s*"
+_AMBIGUOUS = f"{_SIGN}[1-9][0-9]{{0,2}}[.,][0-9]{{3}}"
 
 
-def blank_sql(cell: str, is_text: bool = False) -> str:
-    """Whether a text cell is empty or one of the usual words for "no value"."""
-    blanks = _BLANKS if is_text else f"{_BLANKS}, 'none'"  # "none" is a fair name for a class
-    return f"({cell} IS NULL OR lower(trim({cell})) IN ({blanks}))"
+def first_reading(cells: pl.Series, *readers: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Each cell's first value that is not null. Later readers see only what is still unread."""
+    values = readers[0](cells)
+    for read in readers[1:]:
+        if values.null_count() <= cells.null_count():
+            break
+        unread = (values.is_null() & cells.is_not_null()).arg_true()
+        values = values.scatter(unread, read(cells.gather(unread)))
+    return values
 
 
-def _matches(cell: str, pattern: str) -> str:
-    return f"regexp_full_match({cell}, {literal(pattern)})"
+def only(values: pl.Series, where: pl.Series) -> pl.Series:
+    return pl.select(pl.when(where).then(values)).to_series()
+
+
+def is_blank(cells: pl.Series, is_text: bool = False) -> pl.Series:
+    """Whether each text cell is empty or one of the usual words for "no value"."""
+    blanks = _BLANKS if is_text else [*_BLANKS, "none"]  # "none" is a fair name for a class
+    return cells.str.strip_chars().str.to_lowercase().is_in(blanks).fill_null(True)
+
+
+def nan_if_blank(cells: pl.Series) -> pl.Series:
+    return pl.select(pl.when(is_blank(cells)).then(math.nan)).to_series()
+
+
+def _matches(cells: pl.Series, pattern: str) -> pl.Series:
+    return cells.str.contains(rf"^\s*(?:{pattern})\s*$")
 
 
 def _grouped(mark: str) -> str:
     """The pattern of 1,234,567.8 or 1 234 567.8, where `mark` is the decimal mark."""
-    separator = f"([{_OTHER_MARK[mark]}]|{_SPACES})"
-    return rf"\s*[-+\x{{2212}}]?[1-9]\d{{0,2}}({separator}\d{{3}})+([{mark}]\d*)?\s*"
+    return f"{_SIGN}[1-9][0-9]{{0,2}}([{_OTHER_MARK[mark]}{_SPACES}][0-9]{{3}})+([{mark}][0-9]*)?"
 
 
-def _proves(cell: str, mark: str) -> str:
-    """Whether a cell is a number that can be read only with this decimal mark."""
-    plain = rf"\s*[-+\x{{2212}}]?\d*[{mark}]\d+([eE][-+]?\d+)?\s*"
-    either = _matches(cell, f"{plain}|{_grouped(mark)}")
-    return f"({either} AND regexp_matches({cell}, '[.,]') AND NOT {_matches(cell, _AMBIGUOUS)})"
+def _count_proofs(cells: pl.Series, mark: str) -> int:
+    """How many cells are numbers that can be read only with this decimal mark."""
+    plain = f"{_SIGN}[0-9]*[{mark}][0-9]+{_EXPONENT}"
+    numbers = cells.filter(_matches(cells, f"{plain}|{_grouped(mark)}"))
+    return int((numbers.str.contains("[.,]") & ~_matches(numbers, _AMBIGUOUS)).sum())
 
 
 @dataclass(frozen=True)
@@ -46,39 +68,45 @@ class NumberStyle:
     stated: bool = False
 
     @classmethod
-    def infer(cls, database: Database, rows: str, cells: Sequence[str], usual: str | None) -> Self:
-        """The mark that more of `cells` prove, or the `usual` one if none proves either."""
-        if not cells:
-            return cls(usual)
-        [(points, commas)] = database.execute(
-            f"SELECT count(*) FILTER {_proves('cell', '.')}, count(*) FILTER {_proves('cell', ',')}"
-            f" FROM (SELECT unnest([{', '.join(cells)}]) AS cell FROM {rows})"
-        ).fetchall()
+    def infer(cls, columns: Iterable[pl.Series], usual: str | None) -> Self:
+        """The mark that more cells prove, or the `usual` one if none proves either."""
+        points = commas = 0
+        for cells in columns:
+            points += _count_proofs(cells, ".")
+            commas += _count_proofs(cells, ",")
         return cls("," if commas > points else "." if points else usual)
 
-    def sql(self, cell: str) -> str:
-        """A text cell's number, or NULL."""
+    def read(self, cells: pl.Series) -> pl.Series:
+        """Each cell's number: NaN if the cell says that it has none, else null if it is not one."""
+        if cells.dtype != pl.String:
+            return cells.cast(pl.Float64, strict=False)
+        return first_reading(
+            cells,
+            self._read_plain,
+            lambda rest: self._read_plain(rest.str.strip_chars().str.replace(_MINUS, "-")),
+            nan_if_blank,
+            self._read_grouped,
+        )
+
+    def _read_plain(self, cells: pl.Series) -> pl.Series:
+        if self.mark != ".":
+            cells = only(cells, ~cells.str.contains(".", literal=True))
+        if self.mark == ",":
+            cells = cells.str.replace(",", ".", literal=True)
+        return cells.cast(pl.Float64, strict=False)
+
+    def _read_grouped(self, cells: pl.Series) -> pl.Series:
         if self.mark is None:
-            return f"CASE WHEN NOT contains({cell}, '.') THEN try_cast({cell} AS DOUBLE) END"
-        grouped = _matches(cell, _grouped(self.mark))
+            return self._read_plain(cells)
+        grouped = _matches(cells, _grouped(self.mark))
         if not self.stated:
-            grouped += f" AND NOT {_matches(cell, _AMBIGUOUS)}"
-        grouping = literal(f"[{_OTHER_MARK[self.mark]}]|{_SPACES}")
-        signed = f"replace({cell}, '\N{MINUS SIGN}', '-')"
-        ungrouped = f"regexp_replace({signed}, {grouping}, '', 'g')"
-        tidied = f"CASE WHEN {grouped} THEN {ungrouped} ELSE {signed} END"
-        return f"coalesce({self._plain_sql(cell)}, {self._plain_sql(tidied)})"
+            grouped &= ~_matches(cells, _AMBIGUOUS)
+        digits = cells.str.replace_all(rf"[{_OTHER_MARK[self.mark]}{_SPACES}\s]", "")
+        return self._read_plain(only(digits, grouped).str.replace(_MINUS, "-"))
 
-    def _plain_sql(self, text: str) -> str:
-        swapped = text if self.mark == "." else f"translate({text}, ',.', '.,')"
-        return f"try_cast({swapped} AS DOUBLE)"
-
-    def advice(self, database: Database, value: str) -> str | None:
+    def advice(self, cell: str) -> str | None:
         """What to say of a refused cell that is a number under some decimal mark."""
-        readings = ", ".join(NumberStyle(mark, stated=True).sql("cell") for mark in ".,")
-        [(point, comma)] = database.execute(
-            f"SELECT {readings} FROM (SELECT ? AS cell)", [value]
-        ).fetchall()
+        point, comma = (NumberStyle(mark, True).read(pl.Series([cell])).item() for mark in ".,")
         if repr(point) == repr(comma):  # as text, because NaN does not equal itself
             return None
         if point is not None and comma is not None:
@@ -91,10 +119,8 @@ class NumberStyle:
         return f"does not use this file's decimal mark, {self.mark!r}; mend it or set --decimal"
 
 
-def is_mostly_numbers(database: Database, rows: str, cell: str) -> bool | None:
-    """Whether most filled cells of a column look like numbers; None if none is filled."""
-    numeric = _matches(cell, rf"\s*[-+\x{{2212}}]?[.,]?\d([\d.,]|{_SPACES})*([eE][-+]?\d+)?\s*")
-    [(share,)] = database.execute(
-        f"SELECT avg({numeric}::INT) FROM {rows} WHERE NOT {blank_sql(cell)}"
-    ).fetchall()
-    return None if share is None else bool(share > 0.5)
+def lead_of_numbers(column: pl.Series) -> int:
+    """How many more of the filled cells look like numbers than do not."""
+    cells = column.cast(pl.String)
+    numeric = _matches(cells, f"{_SIGN}[.,]?[0-9][0-9.,{_SPACES}]*{_EXPONENT}")
+    return 2 * int(numeric.sum()) - int((~is_blank(cells)).sum())

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
+from streamconf.replay.columns import Column, Kind
 from streamconf.replay.driver import Batch, Observer, Replay
 from streamconf.replay.fields import KEPT
-from streamconf.replay.reader import Column, Kind
 from streamconf.replay.summary import Summary
 from streamconf.replay.writer import Writer
 
@@ -36,8 +38,12 @@ class Output(Observer):
         answers = batch.results.answers
         if len(answers.status):
             columns = {name: c for name, c in answers.columns.items() if name != self._left_out}
-            positions = batch.positions[batch.results.events]
-            self._writer.add(positions, {"status": answers.status} | columns)
+            rows = batch.frame
+            if len(answers.status) < rows.height:  # the engine refused some
+                rows = rows.filter(
+                    np.isin(batch.rows["position"], batch.positions[batch.results.events])
+                )
+            self._writer.add(rows, {"status": answers.status} | columns)
 
     def finish(self, summary: Summary) -> None:
         self._writer.write(self._path)

@@ -1,20 +1,18 @@
-"""A file of any supported format, shown to SQL as numbered records of cells."""
+"""What the reader needs of a file in any format: numbered records of cells."""
 
 import abc
-import codecs
-import gzip
-import io
-import itertools
-import shutil
-import zlib
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator
+from typing import IO
 
-from streamconf.errors import InputError, SettingError
-from streamconf.replay.columns import Column, match_columns
-from streamconf.replay.database import Database, file_literal, literal
+import polars as pl
 
-__all__ = ["JsonLines", "Parquet", "Source", "not_text", "unpack"]
+from streamconf.errors import InputError
+from streamconf.replay.columns import Column
+
+__all__ = ["Source", "cell_name", "numbered", "read_lines"]
+
+BLOCK_BYTES = 4 << 20
+MAX_LINE_BYTES = 1 << 20
 
 
 class Source(abc.ABC):
@@ -29,119 +27,36 @@ class Source(abc.ABC):
     places: dict[Column, int]
 
     @abc.abstractmethod
-    def sql(self) -> str:
-        """A relation of `position` (from 0), `intact`, and `c3` for the cells at place 3."""
+    def frames(self) -> Iterator[pl.DataFrame]:
+        """The records in order: `position` (from 0), `intact`, and the wanted cells."""
 
     @abc.abstractmethod
     def locate(self, position: int) -> tuple[str, str]:
         """Where a record is, as "line 12", and what is wrong with it if it is not intact."""
 
-    def type_of(self, place: int) -> str:
-        return "VARCHAR"
-
-    def tidy(self) -> bool:
-        """Rewrite a file that DuckDB refused. False if there is nothing more to try."""
-        return False
-
     def _wanted(self) -> list[int]:
         return sorted(set(self.places.values()))
 
 
-class Parquet(Source):
-    def __init__(self, database: Database, path: Path, columns: Sequence[Column]) -> None:
-        self._scan = f"read_parquet({file_literal(path)}, hive_partitioning = false)"
-        described = database.execute(f"DESCRIBE FROM {self._scan}").fetchall()
-        self.headers = [row[0] for row in described]
-        self._types: list[str] = [row[1] for row in described]
-        self.places = match_columns(columns, self.headers)
-
-    def sql(self) -> str:
-        cells = ", ".join(f"#{place + 1} AS c{place}" for place in self._wanted())
-        return (
-            f"(SELECT row_number() OVER () - 1 AS position, true AS intact, {cells}"
-            f" FROM {self._scan})"
-        )
-
-    def locate(self, position: int) -> tuple[str, str]:
-        return f"row {position + 1}", ""
-
-    def type_of(self, place: int) -> str:
-        return self._types[place]
+def cell_name(place: int) -> str:
+    return f"c{place}"
 
 
-class JsonLines(Source):
-    def __init__(self, database: Database, path: Path, columns: Sequence[Column]) -> None:
-        self._path = path
-        self._scan = (
-            f"read_ndjson_objects({file_literal(path)}, ignore_errors = true,"
-            " hive_partitioning = false, compression = 'uncompressed')"
-        )
-        # Any line may be the first to have a field, so all of them are asked.
-        fields = f"SELECT DISTINCT unnest(json_keys(json)) FROM {self._scan} ORDER BY 1"
-        self.headers = [name for (name,) in database.execute(fields).fetchall()]
-        if not self.headers:
-            raise InputError("no line holds a whole JSON object; write one object to a line")
-        self.places = match_columns(columns, self.headers)
-
-    def sql(self) -> str:
-        wanted = self._wanted()
-        escaped = (self.headers[place].replace("~", "~0").replace("/", "~1") for place in wanted)
-        pointers = ", ".join(literal(f"/{name}") for name in escaped)
-        cells = ", ".join(f"cells[{i + 1}] AS c{place}" for i, place in enumerate(wanted))
-        return (
-            f"(SELECT position, intact, {cells} FROM (SELECT row_number() OVER () - 1 AS position,"
-            " coalesce(prefix(json, '{'), false) AS intact,"
-            f" json_extract_string(json, [{pointers}]) AS cells FROM {self._scan}))"
-        )
-
-    def locate(self, position: int) -> tuple[str, str]:
-        with self._path.open("rb") as file:
-            filled = (number for number, line in enumerate(file, 1) if line.strip())
-            return f"line {next(itertools.islice(filled, position, None))}", "not a JSON object"
+def numbered(cells: pl.DataFrame, first: int) -> pl.DataFrame:
+    """Intact records in a row, the first of which has this position."""
+    return cells.with_columns(position=pl.int_range(first, first + cells.height), intact=True)
 
 
-def not_text(encoding: str | None) -> InputError:
-    return InputError(
-        f"it is not {encoding or 'UTF-8'} text. Name its encoding, as in --encoding cp1252 or "
-        "--encoding utf-16, or save it as CSV in UTF-8"
-    )
-
-
-def unpack(path: Path, scratch: Path, encoding: str | None) -> Path:
-    """A regular file with the same content, uncompressed, and in UTF-8 without a mark if text."""
-    if not path.is_file():  # a pipe can be read only once
-        with path.open("rb") as pipe:
-            path = _copy(pipe, scratch / "piped")
-    if _head(path).startswith(b"\x1f\x8b"):
-        try:
-            with gzip.open(path) as packed:
-                path = _copy(packed, scratch / "unpacked")
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise InputError(f"the gzip file is damaged or cut short ({error})") from None
-    head = _head(path)
-    if head == b"PAR1" or not (encoding or head.startswith(codecs.BOM_UTF8)):
-        return path
-    decoded = scratch / "decoded"
-    try:
-        with (
-            path.open(encoding=encoding or "utf-8", newline="") as text,
-            decoded.open("w", encoding="utf-8", newline="") as target,
-        ):
-            target.write(text.read(1).removeprefix("\ufeff"))
-            shutil.copyfileobj(text, target)
-    except UnicodeError:
-        raise not_text(encoding) from None
-    except LookupError:
-        raise SettingError(f"encoding {encoding!r} is unknown; try cp1252 or utf-16") from None
-    return decoded
-
-
-def _head(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(4)
-
-
-def _copy(stream: io.BufferedIOBase, target: Path) -> Path:
-    with target.open("wb") as file:
-        shutil.copyfileobj(stream, file)
-    return target
+def read_lines(file: IO[bytes]) -> bytes:
+    """The next few megabytes of whole lines, however they end; nothing at the end of the file."""
+    start, block = file.tell(), file.read(BLOCK_BYTES)
+    for at in range(0, len(block) - MAX_LINE_BYTES + 1, MAX_LINE_BYTES):
+        if all(block.find(end, at, at + MAX_LINE_BYTES) < 0 for end in (b"\n", b"\r")):
+            raise InputError(f"the line at byte {start + at:,} is longer than the limit of 1 MiB")
+    if len(block) < BLOCK_BYTES:
+        return block
+    last_feed = block.rfind(b"\n")
+    # A carriage return in the last byte may have its line feed still to come.
+    end = max(last_feed, block.rfind(b"\r", last_feed + 1, -1)) + 1
+    file.seek(start + end)
+    return block[:end]

@@ -1,10 +1,10 @@
 """Tell a spreadsheet's closing row of totals from a prediction."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from streamconf.replay.database import Database
+import polars as pl
 
 __all__ = ["ends_with_total", "flag_totals"]
 
@@ -22,11 +22,18 @@ def ends_with_total(path: Path) -> bool:
     return bool(lines and _TOTAL.search(lines[-1]))
 
 
-def flag_totals(database: Database, numbers: Sequence[str]) -> None:
-    """Mark the last row of `input` as not intact if one of its `numbers` sums those above it."""
-    for value in numbers:
-        database.execute(
-            "UPDATE input SET intact = false WHERE position = (SELECT max(position) FROM input)"
-            f" AND abs(2 * {value} - (SELECT sum({value}) FROM input WHERE isfinite({value})))"
-            f" < 0.001 * abs({value})"
-        )
+def flag_totals(frames: Iterable[pl.DataFrame], numbers: Sequence[str]) -> Iterator[pl.DataFrame]:
+    """Mark the last row as not intact if one of its `numbers` sums those above it."""
+    sums, last = dict.fromkeys(numbers, 0.0), None
+    for frame in frames:
+        if last is not None:
+            yield last
+        last = frame
+        for name in numbers:
+            sums[name] += float(frame[name].filter(frame[name].is_finite()).sum())
+    if last is None:
+        return
+    values = {name: last[name][-1] or 0.0 for name in numbers}
+    if any(abs(2 * value - sums[name]) < 0.001 * abs(value) for name, value in values.items()):
+        last = last.with_columns(last["intact"].scatter(last.height - 1, False))
+    yield last

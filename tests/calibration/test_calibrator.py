@@ -262,7 +262,7 @@ def test_threads_with_their_own_keys_get_their_own_results():
 def test_the_calibrator_loads_neither_river_nor_kafka():
     code = "from streamconf import Calibrator; import sys; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"river", "kafka", "confluent_kafka", "duckdb"} & set(modules)
+    assert not {"river", "kafka", "confluent_kafka", "polars"} & set(modules)
 
 
 @pytest.mark.parametrize("delay", [0, 700])

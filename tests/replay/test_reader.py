@@ -2,14 +2,17 @@ import gzip
 import json
 import os
 import threading
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
-import duckdb
 import numpy as np
+import polars as pl
 import pytest
 
+from streamconf.engine.config.replay import ReadOptions
 from streamconf.errors import InputError, SettingError
-from streamconf.replay.reader import SAMPLE_ROWS, Column, Kind, ReadOptions, Rows, read_table
+from streamconf.replay.columns import Column, Kind
+from streamconf.replay.reader import SAMPLE_ROWS, read_table
 
 COLUMNS = [
     Column("y", "y", Kind.NUMBER, may_be_blank=True),
@@ -20,6 +23,7 @@ COLUMNS = [
 ]
 CLEAN = "key,y_pred,y\n007,1234.5,2.25\n7,-3,\nNA,0.5,7\n"
 RECORDS = [("007", 1234.5, 2.25), ("7", -3.0, None), ("NA", 0.5, 7.0)]
+CHANGES = [(3, 31), (10, 27)]
 
 
 @pytest.fixture
@@ -31,7 +35,8 @@ def read(tmp_path):
         if content is not None:
             path.write_bytes(content.encode() if isinstance(content, str) else content)
         with read_table(path, columns, ReadOptions(**options)) as table:
-            rows = Rows.join(list(table.batches(size=2 if table.size < 9 else 999)))
+            frame = pl.concat(table.batches(size=2 if table.size < 9 else 999))
+            rows = {column.name: column.to_numpy() for column in frame}
             for coded, texts in table.vocabularies.items():
                 rows[coded] = np.array(texts, object)[rows[coded]]
             lists = {n: [v if v == v else None for v in c.tolist()] for n, c in rows.items()}
@@ -93,10 +98,13 @@ def test_a_pipe(read, tmp_path):
 
 
 def test_parquet_keeps_its_types(read, tmp_path):
-    duckdb.sql(
-        "SELECT 7 AS key, 1.5::DECIMAL(4, 1) AS y_pred, NULL::INT AS y,"
-        " DATE '1970-01-02' AS time, TIMESTAMPTZ '1970-01-02 02:00:00+01' AS label_time"
-    ).write_parquet(str(tmp_path / "rows.parquet"))
+    pl.select(
+        key=7,
+        y_pred=pl.lit(1.5).cast(pl.Decimal(4, 1)),
+        y=pl.lit(None, pl.Int32),
+        time=pl.date(1970, 1, 2),
+        label_time=pl.datetime(1970, 1, 2, 2, time_zone="Europe/Oslo"),
+    ).write_parquet(tmp_path / "rows.parquet")
     rows = read(None, "rows.parquet")
     assert records(rows) == [("7", 1.5, None)]
     assert (rows["time"], rows["label_time"]) == ([86_400], [90_000])
@@ -222,3 +230,27 @@ def test_skipped_rows_are_counted_by_reason(read):
         ("bad value in column 'y'", 2, "line 3"),
         ("malformed line", 1, "line 4"),
     ]
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d %H:%M:%S", "%d.%m.%Y %H:%M", "%Y%m%d%H%M"])
+def test_clock_changes_are_read_as_zoneinfo_reads_them(read, form):
+    zone, step = ZoneInfo("Europe/Berlin"), timedelta(minutes=30)
+    shown = [datetime(2024, month, day) + n * step for month, day in CHANGES for n in range(10)]
+    content = "y,y_pred,time\n" + "".join(f"1,1,{moment:{form}}\n" for moment in shown)
+    # In March the skipped hour keeps the old offset, and in October the repeated one has the new.
+    expected = [m.replace(tzinfo=zone, fold=int(m.month == 10)).timestamp() for m in shown]
+    assert read(content, time_zone="Europe/Berlin")["time"] == sorted(expected)
+
+
+def test_one_moment_is_one_number_however_it_is_written(read):
+    for milliseconds in range(1_706_711_400_001, 1_706_711_400_020):
+        written = f"2024-01-31T14:30:00.{milliseconds % 1000:03}Z"
+        rows = read(f"y,y_pred,time,label_time\n1,1,{milliseconds},{written}\n")
+        assert rows["time"] == rows["label_time"] == [milliseconds / 1000]
+
+
+def test_a_parquet_column_of_the_wrong_type_is_refused(read, tmp_path):
+    for y_pred in ([[1.0]], [{"a": 1.0}], [datetime(2024, 1, 31)]):
+        pl.DataFrame({"y": [1.0], "y_pred": y_pred}).write_parquet(tmp_path / "rows.parquet")
+        with pytest.raises(InputError, match="column 'y_pred'"):
+            read(None, "rows.parquet")

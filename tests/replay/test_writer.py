@@ -2,7 +2,8 @@ import csv
 
 import numpy as np
 
-from streamconf.replay.reader import Column, Kind, read_table
+from streamconf.replay.columns import Column, Kind
+from streamconf.replay.reader import read_table
 from streamconf.replay.writer import Writer
 
 
@@ -12,8 +13,8 @@ def write(tmp_path, content, columns, results, before=(), after=()):
     with read_table(tmp_path / "in.csv", columns) as table:
         writer = Writer(table, before, after, {"status": ["ok", "=bad"]})
         for rows in table.batches(size=700):
-            positions = rows["position"]
-            writer.add(positions, {name: column[positions] for name, column in results.items()})
+            positions = rows["position"].to_numpy()
+            writer.add(rows, {name: column[positions] for name, column in results.items()})
         writer.write(tmp_path / "out.csv.gz")
     with (tmp_path / "out.csv.gz").open(newline="") as file:
         return list(csv.reader(file))
@@ -28,7 +29,7 @@ def test_floats_come_back_exactly_and_in_input_order(tmp_path):
         tmp_path, content, [Column("time", "time", Kind.TIME)], {"lower_97.5": values}
     )
     assert header == ["lower_97.5"]
-    assert rows[:4] == [["-inf"], ["inf"], ["nan"], ["0.1"]]
+    assert rows[:4] == [["-inf"], ["inf"], ["NaN"], ["0.1"]]
     np.testing.assert_array_equal([float(cell) for (cell,) in rows], values)
 
 

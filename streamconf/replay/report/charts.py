@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 
 from streamconf.kernels.views import Floats
 from streamconf.levels import percent
-from streamconf.replay.reader import Rows
 from streamconf.replay.report.chance import chance_range
 from streamconf.replay.report.findings import Findings
+from streamconf.replay.rows import Rows
 
 _INK, _BLUE, _BAND, _RED, _AMBER = "#39424e", "#2166ac", "#bcd7f0", "#c62f2f", "#d98200"
 _CHANCE = "#e3e6ea"

@@ -5,10 +5,11 @@ import numpy as np
 from streamconf.engine.results import Outcomes, Results
 from streamconf.kernels.views import Floats, Ints
 from streamconf.levels import percent
+from streamconf.replay.columns import Column
 from streamconf.replay.driver import Batch, Replay
-from streamconf.replay.reader import Column, Rows
 from streamconf.replay.report.groups import Breakdown, Categories, Ranges
 from streamconf.replay.report.timeline import LATEST_ROWS, Sample, Timeline
+from streamconf.replay.rows import Rows
 
 CHARTED_LEVELS = 3
 P_VALUE_BARS = 20

@@ -1,0 +1,77 @@
+"""Frames that wait on disk, so that memory does not grow with a file's rows."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+__all__ = ["Spool", "regroup"]
+
+SORTED_AT_ONCE_BYTES = 24 << 20
+_SAMPLES_PER_PART = 64
+
+
+class Spool:
+    """Frames with the same columns, one of them `position`. Many spools may share a `file`."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self.rows = 0
+        self._file = file
+        self._spans: list[tuple[int, int]] = []
+
+    def append(self, frame: pl.DataFrame) -> None:
+        start = self._file.seek(0, os.SEEK_END)
+        packed = io.BytesIO()
+        # The newer layout of text may bring along that of the frame which this one is part of.
+        frame.write_ipc_stream(packed, compat_level=pl.CompatLevel.oldest())
+        self._spans.append((start, self._file.write(packed.getbuffer())))
+        self.rows += frame.height
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        for start, size in self._spans:
+            self._file.seek(start)
+            yield pl.read_ipc_stream(self._file.read(size))
+
+    def sorted_by(self, name: str) -> Iterator[pl.DataFrame]:
+        """A sample sort: deal the rows out to parts that fit in memory, and sort each of those.
+
+        Ties must have been appended in order of position, and stay so.
+        """
+        size = sum(size for _, size in self._spans)
+        part_rows = max(1, self.rows * SORTED_AT_ONCE_BYTES // max(size, 1))
+        for part in [self] if self.rows <= part_rows else self._deal(name, part_rows):
+            if part.rows:
+                yield pl.concat(part, rechunk=True).sort(name, maintain_order=True)
+
+    def _deal(self, name: str, part_rows: int) -> list["Spool"]:
+        random, share = np.random.default_rng(0), min(1, _SAMPLES_PER_PART / part_rows)
+        samples = [_places(f, name)[random.random(f.height) < share] for f in self]
+        borders = np.sort(np.concatenate(samples))[_SAMPLES_PER_PART::_SAMPLES_PER_PART]
+        parts = [Spool(self._file) for _ in range(len(borders) + 1)]
+        for frame in regroup(self, part_rows):
+            homes = pl.Series("part", np.searchsorted(borders, _places(frame, name)))
+            dealt = frame.with_columns(homes).partition_by("part", as_dict=True, include_key=False)
+            for (home,), rows in dealt.items():
+                parts[home].append(rows)
+        return parts
+
+
+def regroup(frames: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
+    """The same rows in frames of this height, but for the last."""
+    held = None
+    for frame in frames:
+        held = frame if held is None else held.vstack(frame)
+        while held.height >= rows:
+            yield held.head(rows)
+            held = held.slice(rows)
+    if held is not None and held.height:
+        yield held
+
+
+def _places(frame: pl.DataFrame, name: str) -> NDArray[np.complex128]:
+    """numpy orders complex numbers as pairs, so even a long run of ties can be split."""
+    return np.asarray(frame[name].to_numpy() + 1j * frame["position"].to_numpy())
