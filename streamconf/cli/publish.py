@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import uuid
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -24,6 +24,7 @@ from streamconf.replay.reader import Table
 BATCH_ROWS = 10_000
 
 
+@file_options.with_file_options
 def publish(
     file: file_options.File,
     config: ConfigFile,
@@ -31,25 +32,10 @@ def publish(
     rate: Annotated[
         float | None, typer.Option(min=0.001, help="Messages a second.", show_default="no limit")
     ] = None,
-    delay: file_options.Delay = None,
-    decimal: file_options.Decimal = None,
-    date_order: file_options.DateOrder = None,
-    time_unit: file_options.TimeUnit = None,
-    time_zone: file_options.TimeZone = None,
-    encoding: file_options.Encoding = None,
-    skip_bad_rows: file_options.SkipBadRows = False,
+    **options: Any,
 ) -> None:
     """Send a file's predictions and labels to the input topics, in the order that replay uses."""
-    settings = file_options.config_with(
-        config,
-        delay=delay,
-        decimal=decimal,
-        date_order=date_order,
-        time_unit=time_unit,
-        time_zone=time_zone,
-        encoding=encoding,
-        skip_bad_rows=skip_bad_rows,
-    )
+    settings = file_options.config_with(config, **options)
     use_brokers(settings, brokers)
     passed = [
         Column(KEPT + name, name, Kind.TEXT, required=False, may_be_blank=True)

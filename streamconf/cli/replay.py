@@ -18,7 +18,7 @@ from streamconf.replay.display import describe
 from streamconf.replay.driver import Observer, Replay
 from streamconf.replay.fields import read_file
 from streamconf.replay.output import Output
-from streamconf.replay.progress import ProgressBar, compile_notice
+from streamconf.replay.progress import showing_progress
 from streamconf.storage.files import replacing
 
 
@@ -26,6 +26,7 @@ def _option(panel: str, text: str, *names: str, metavar: str | None = None) -> A
     return typer.Option(*names, help=text, rich_help_panel=panel, metavar=metavar)
 
 
+@file_options.with_file_options
 def replay(
     file: file_options.File,
     config: Annotated[Path | None, typer.Option(help="A TOML config, as for serve.")] = None,
@@ -33,7 +34,6 @@ def replay(
         list[float] | None, typer.Option(help="Such as 0.9; repeat it for several levels.")
     ] = None,
     method: Annotated[str | None, typer.Option(help="auto, split, aci, pid, ...")] = None,
-    delay: file_options.Delay = None,
     partitions: Annotated[
         int | None, typer.Option(help="Spread the keys as a Kafka topic of this size would.")
     ] = None,
@@ -57,25 +57,11 @@ def replay(
     fresh_learner: Annotated[
         bool, _option("State", "Resume the calibration with a new learner.", "--fresh-learner")
     ] = False,
-    skip_bad_rows: file_options.SkipBadRows = False,
-    decimal: file_options.Decimal = None,
-    date_order: file_options.DateOrder = None,
-    time_unit: file_options.TimeUnit = None,
-    time_zone: file_options.TimeZone = None,
-    encoding: file_options.Encoding = None,
+    **options: Any,
 ) -> None:
     """Backtest on a file: give each prediction its interval, and judge it when its label comes."""
     settings = file_options.config_with(
-        config,
-        delay=delay,
-        partitions=partitions,
-        keep=tuple(keep) if keep else None,
-        skip_bad_rows=skip_bad_rows,
-        decimal=decimal,
-        date_order=date_order,
-        time_unit=time_unit,
-        time_zone=time_zone,
-        encoding=encoding,
+        config, partitions=partitions, keep=tuple(keep) if keep else None, **options
     )
     if confidence_level:
         settings.calibration.confidence_level = tuple(confidence_level)
@@ -97,9 +83,7 @@ def replay(
         # Files are claimed before the work, and take their places only if all of it succeeds.
         state_draft = save_state and stack.enter_context(replacing(save_state))
         observers = [*_observers(stack, settings, out, report, report_feature)]
-        if sys.stderr.isatty():
-            observers.insert(0, stack.enter_context(contextlib.closing(ProgressBar(file))))
-        stack.enter_context(compile_notice())
+        observers[:0] = stack.enter_context(showing_progress(file))
         extra = [column for observer in observers for column in observer.columns]
         table = stack.enter_context(read_file(file, settings, extra))
         run = Replay(table, settings, observers, resume, fresh_learner)

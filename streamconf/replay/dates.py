@@ -23,8 +23,8 @@ _PARTS = (
     r"(?<day>\d{8}|\d{4}-\d\d|[a-z0-9]+[-/., ]+[a-z0-9]+[-/., ]+\d+)\.?"
     r"(?:[T, ]+(?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:[.,]\d+)?))?"
     r" *(?<half>[ap]m)? *(?<utc>z|utc|gmt)? *"
-    r"(?:(?<sign>[-+])(?<ahead>\d\d?)(?::?(?<ahead_minutes>[0-5]\d))?"
-    r"| (?<zone>[a-z]+/[a-z_/-]+))?)?\s*$"
+    r"(?:(?<sign>[-+])(?<ahead>[01]?\d)(?::?(?<ahead_minutes>[0-5]\d))?"
+    r"| (?<zone>[a-z]+/[a-z0-9_/+-]+))?)?\s*$"
 )
 _NAMED_MONTHS = ["%d %B %y", "%d %B %Y", "%B %d %y", "%B %d %Y"]  # %B reads short names too
 _YEAR_FIRST = ["%Y %m %d", "%Y %B %d", "%Y%m%d"]

@@ -1,12 +1,12 @@
 """A summary as text for people."""
 
 import datetime
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from streamconf.engine.results import COUNTERS
 from streamconf.levels import percent
 from streamconf.replay.fields import KEPT
+from streamconf.replay.figures import as_number, as_share, as_table
 from streamconf.replay.summary import ROLLING_LABELS, AlarmSummary, KeySummary, Summary
 
 __all__ = ["describe"]
@@ -55,22 +55,22 @@ def _levels(summary: Summary) -> Iterator[str]:
     levels, size = summary.levels, summary.size_name.replace("_", " ")
     rows = [
         ["Target", *(f"{percent(level.confidence_level)}%" for level in levels)],
-        ["Coverage", *(_share(level.coverage) for level in levels)],
+        ["Coverage", *(as_share(level.coverage) for level in levels)],
     ]
     if any(0 < level.unbounded < summary.judged for level in levels):
-        rows.append(["  of bounded intervals", *(_share(s.bounded_coverage) for s in levels)])
+        rows.append(["  of bounded intervals", *(as_share(s.bounded_coverage) for s in levels)])
     rows.append(
         [
             f"  worst over {ROLLING_LABELS} labels",
-            *(_share(level.worst_rolling_coverage) for level in levels),
+            *(as_share(level.worst_rolling_coverage) for level in levels),
         ]
     )
     if any(level.above or level.below for level in levels):
-        rows.append(["Missed above", *(_share(s.above / summary.judged) for s in levels)])
-        rows.append(["Missed below", *(_share(s.below / summary.judged) for s in levels)])
-    rows.append([f"Mean {size}", *(_number(level.mean_size) for level in levels)])
-    rows.append(["Interval score", *(_number(level.interval_score) for level in levels)])
-    yield from _table([row for row in rows if set(row[1:]) != {"-"}])
+        rows.append(["Missed above", *(as_share(s.above / summary.judged) for s in levels)])
+        rows.append(["Missed below", *(as_share(s.below / summary.judged) for s in levels)])
+    rows.append([f"Mean {size}", *(as_number(level.mean_size) for level in levels)])
+    rows.append(["Interval score", *(as_number(level.interval_score) for level in levels)])
+    yield from as_table([row for row in rows if set(row[1:]) != {"-"}])
 
 
 def _worst_keys(summary: Summary) -> Iterator[str]:
@@ -78,10 +78,10 @@ def _worst_keys(summary: Summary) -> Iterator[str]:
         return
     title = f"Worst keys at {percent(summary.levels[0].confidence_level)}%"
     rows = [
-        [f"  {_series(key)}", f"{key.judged:,}", _share(key.coverage), _number(key.mean_size)]
+        [f"  {_series(key)}", f"{key.judged:,}", as_share(key.coverage), as_number(key.mean_size)]
         for key in summary.worst_keys
     ]
-    yield from _table([[title, "judged", "coverage", summary.size_name.replace("_", " ")], *rows])
+    yield from as_table([[title, "judged", "coverage", summary.size_name.replace("_", " ")], *rows])
 
 
 def _alarms(summary: Summary) -> Iterator[str]:
@@ -121,12 +121,6 @@ def _notes(summary: Summary, descriptions: dict[str, str]) -> Iterator[str]:
         yield "Labels for far horizons cannot really come at once: give label_time or --delay."
 
 
-def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *cells in rows:
-        yield "   ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])])
-
-
 def _series(about: KeySummary | AlarmSummary) -> str:
     horizon = f"horizon {about.horizon}" if about.horizon else ""
     return ", ".join(filter(None, [_text(about.key), horizon]))
@@ -135,16 +129,6 @@ def _series(about: KeySummary | AlarmSummary) -> str:
 def _text(text: str) -> str:
     """A user's text, without the control characters that a terminal would obey."""
     return (text if text.isprintable() else repr(text))[:60]
-
-
-def _share(value: float) -> str:
-    return "-" if math.isnan(value) else f"{value:.1%}"
-
-
-def _number(value: float) -> str:
-    if math.isnan(value):
-        return "-"
-    return f"{value:,.0f}" if 1e4 <= value < 1e12 else f"{value:.4g}"
 
 
 def _moment(time: float | None, serial: int) -> str:

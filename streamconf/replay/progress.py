@@ -11,7 +11,7 @@ from numba.core import event
 from streamconf.replay.driver import Batch, Observer, Replay
 from streamconf.replay.summary import Summary
 
-__all__ = ["ProgressBar", "compile_notice"]
+__all__ = ["showing_progress"]
 
 
 class _CompileListener(event.Listener):  # type: ignore[misc]
@@ -29,14 +29,15 @@ class _CompileListener(event.Listener):  # type: ignore[misc]
 
 
 @contextlib.contextmanager
-def compile_notice() -> Iterator[None]:
-    with event.install_listener("numba:compile", _CompileListener()):
-        yield
+def showing_progress(path: Path) -> Iterator[list[Observer]]:
+    """Enter it before the file is read. It gives the observers that the replay must then have."""
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(event.install_listener("numba:compile", _CompileListener()))
+        bars: list[Observer] = [_ProgressBar(path)] if sys.stderr.isatty() else []
+        yield [stack.enter_context(contextlib.closing(bar)) for bar in bars]
 
 
-class ProgressBar(Observer):
-    """Shows from its creation, since reading comes before the replay. Close it on any failure."""
-
+class _ProgressBar(Observer):
     def __init__(self, path: Path) -> None:
         from rich import console, progress
 

@@ -2,7 +2,7 @@
 
 from streamconf.levels import percent
 from streamconf.replay.comparison import Comparison
-from streamconf.replay.display import _number, _share, _table
+from streamconf.replay.figures import as_number, as_share, as_table
 
 
 def describe_comparison(comparison: Comparison) -> str:
@@ -13,11 +13,11 @@ def describe_comparison(comparison: Comparison) -> str:
     rows += [
         [
             standing.method + " *" * standing.falls_short,
-            _number(standing.interval_score),
+            as_number(standing.interval_score),
             f"{standing.interval_score / best:.3f}" if best > 0 else "-",
-            _number(standing.mean_width),
-            _share(standing.coverage),
-            _share(standing.worst_rolling_coverage),
+            as_number(standing.mean_width),
+            as_share(standing.coverage),
+            as_share(standing.worst_rolling_coverage),
             f"{standing.unbounded:,}",
         ]
         for standing in comparison.ranking
@@ -26,7 +26,7 @@ def describe_comparison(comparison: Comparison) -> str:
         f"{comparison.judged:,} labels at {percent(comparison.confidence_level)}%. Scores and "
         f"widths are of the {comparison.compared:,} that every method bounded; lower is better.",
         "",
-        *_table(rows),
+        *as_table(rows),
     ]
     if any(standing.falls_short for standing in comparison.ranking):
         lines += ["", "* covers less than its target, and is ranked after those that do not"]
