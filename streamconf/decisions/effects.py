@@ -6,7 +6,7 @@ import numpy as np
 
 from streamconf.calibration.inputs import Column
 from streamconf.calibration.issued import Interval, Status
-from streamconf.decisions.ranges import FINITE, SHARE, Range
+from streamconf.calibration.ranges import FINITE, SHARE, Range
 from streamconf.decisions.tickets import Issuer, Ticket
 from streamconf.decisions.windows import KernelWindow, interval_around
 from streamconf.errors import InputError

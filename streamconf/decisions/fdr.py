@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamconf.calibration.inputs import Column
-from streamconf.decisions.ranges import Range, exact_rate
+from streamconf.calibration.ranges import Range, exact_rate
 from streamconf.decisions.windows import KernelWindow
 from streamconf.kernels.views import Floats
 

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from streamconf.decisions.ranges import FINITE, POSITIVE, SCORE, SHARE, Range
+from streamconf.calibration.ranges import FINITE, POSITIVE, SCORE, SHARE, Range
 from streamconf.errors import InputError, SettingError
 from streamconf.kernels.views import Floats
 

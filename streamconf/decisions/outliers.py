@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, NoReturn, Self
 import numpy as np
 
 from streamconf.calibration.inputs import Column
+from streamconf.calibration.ranges import FINITE, SCORE, WEIGHT, exact_rate
 from streamconf.decisions.fdr import Flags, discoveries, step_up
-from streamconf.decisions.ranges import FINITE, SCORE, WEIGHT, exact_rate
 from streamconf.decisions.tickets import Issuer, Ticket
 from streamconf.decisions.windows import KernelWindow
 from streamconf.errors import InputError

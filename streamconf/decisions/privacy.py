@@ -12,8 +12,8 @@ from typing import Any, Self
 import numpy as np
 
 from streamconf.calibration.issued import Status
+from streamconf.calibration.ranges import FINITE, Range, as_float
 from streamconf.decisions.private_quantile import draw_edge
-from streamconf.decisions.ranges import FINITE, Range, as_float
 from streamconf.decisions.tickets import Issuer, Ticket
 from streamconf.decisions.windows import interval_around
 from streamconf.errors import InputError, SettingError

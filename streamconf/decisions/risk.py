@@ -7,8 +7,8 @@ import msgspec
 import numpy as np
 
 from streamconf.calibration.issued import Status
+from streamconf.calibration.ranges import FINITE, POSITIVE, Range, exact_rate
 from streamconf.decisions.losses import AnyLoss, CustomLoss
-from streamconf.decisions.ranges import FINITE, POSITIVE, Range, exact_rate
 from streamconf.decisions.risk_bounds import UNIT, expected_loss_budget, tested_loss_budget
 from streamconf.decisions.tickets import Issuer, Ticket
 from streamconf.errors import InputError, SettingError

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from streamconf.calibration.inputs import Column
-from streamconf.decisions.ranges import SCORE
+from streamconf.calibration.ranges import SCORE
 from streamconf.errors import SettingError
 from streamconf.kernels.views import Floats
 from streamconf.storage.envelope import Saveable

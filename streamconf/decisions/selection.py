@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from streamconf.calibration.inputs import Column
+from streamconf.calibration.ranges import FINITE, exact_rate
 from streamconf.decisions.fdr import Flags, discoveries
-from streamconf.decisions.ranges import FINITE, exact_rate
 from streamconf.decisions.tickets import Issuer, Ticket
 from streamconf.decisions.windows import KernelWindow
 from streamconf.storage.score_window import checked_window

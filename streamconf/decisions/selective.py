@@ -15,7 +15,7 @@ import numpy as np
 
 from streamconf.calibration.inputs import Column
 from streamconf.calibration.issued import Status
-from streamconf.decisions.ranges import FINITE, SCORE
+from streamconf.calibration.ranges import FINITE, SCORE
 from streamconf.decisions.tickets import Issuer, Ticket
 from streamconf.decisions.windows import interval_around
 from streamconf.errors import SettingError

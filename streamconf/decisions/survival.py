@@ -8,7 +8,7 @@ import numpy as np
 
 from streamconf.calibration.inputs import Column
 from streamconf.calibration.issued import Status
-from streamconf.decisions.ranges import FINITE, POSITIVE, SIZE, Range
+from streamconf.calibration.ranges import FINITE, POSITIVE, SIZE, Range
 from streamconf.decisions.tickets import Issuer, Ticket
 from streamconf.errors import InputError
 from streamconf.kernels.scores import bound_above

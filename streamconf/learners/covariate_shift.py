@@ -3,15 +3,14 @@
 import collections
 import copy
 import math
-import numbers
 import random
 from typing import Any
 
 from streamconf.calibration.issued import Interval, Status
+from streamconf.calibration.ranges import FINITE
 from streamconf.drift.shift import DensityRatio, Weights, clip_weights
 from streamconf.errors import InputError
 from streamconf.kernels.scores import bound_above
-from streamconf.kernels.state import LARGEST_VALUE
 from streamconf.levels import checked_level
 from streamconf.storage.score_window import ScoreWindow, checked_window
 from streamconf.validation import whole_number
@@ -70,7 +69,7 @@ class CovariateShiftCalibrator:
 
     def calibrate(self, x: Features, y_pred: float, y: float) -> None:
         """Take a labelled event from the old law."""
-        x, score = self._checked(x), abs(_finite("y", y) - _finite("y_pred", y_pred))
+        x, score = self._checked(x), abs(FINITE.one("y", y) - FINITE.one("y_pred", y_pred))
         if (self._labelled + 1) % _TRAINS_EVERY:
             ratio = self._ratio(x)
             self._scores.add(score, min(ratio, self.max_weight))
@@ -82,7 +81,7 @@ class CovariateShiftCalibrator:
 
     def predict(self, x: Features, y_pred: float) -> Interval:
         """The interval for a new event, whose features then teach the model."""
-        x, y_pred = self._checked(x), _finite("y_pred", y_pred)
+        x, y_pred = self._checked(x), FINITE.one("y_pred", y_pred)
         reach = self._scores.upper(self.confidence_level, min(self._ratio(x), self.max_weight))
         if self._old:
             self._learning.learn_pair(self._random.choice(self._old), x)
@@ -98,7 +97,7 @@ class CovariateShiftCalibrator:
             raise InputError(f"x must be a dict of features; got {x!r:.80}")
         for name, value in x.items():
             if not (self._takes_text and isinstance(value, str)):
-                _finite(f"feature {name!r}", value)
+                FINITE.one(f"feature {name!r}", value)
         return dict(x)
 
     def _ratio(self, x: Features) -> float:
@@ -109,9 +108,3 @@ class CovariateShiftCalibrator:
         self._in_use = copy.deepcopy(self._learning)
         self._ratios = collections.deque(map(self._in_use, self._scored), self._scored.maxlen)
         self._scores.set_weights(self.weights.values)
-
-
-def _finite(name: str, value: Any) -> float:
-    if not (isinstance(value, numbers.Real) and abs(float(value)) <= LARGEST_VALUE):
-        raise InputError(f"{name} must be a finite number; got {value!r:.80}")
-    return float(value)

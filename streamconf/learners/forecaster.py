@@ -7,9 +7,9 @@ from river import base, time_series
 
 from streamconf.calibration.calibrator import Calibrator
 from streamconf.calibration.issued import Issued
+from streamconf.calibration.ranges import FINITE
 from streamconf.learners.wrapping import (
     build_calibrator,
-    require_label,
     require_method,
     river_interval,
 )
@@ -70,7 +70,7 @@ class ConformalForecaster(base.Wrapper[Any], time_series.base.Forecaster[Any]):
         return list(map(river_interval, issued)) if with_interval else values
 
     def learn_one(self, y: float, x: Any = None, **kwargs: Any) -> None:
-        require_label(y)
+        FINITE.one("y", y)
         if self.horizon and self.horizon not in self._due.get(self._steps + self.horizon, ()):
             self._fill_in(self.horizon)
         self.forecaster.learn_one(y, x, **kwargs)

@@ -10,12 +10,12 @@ from streamconf.calibration.calibrator import Calibrator
 from streamconf.calibration.inputs import Time
 from streamconf.calibration.issued import Issued
 from streamconf.calibration.keys import Key
+from streamconf.calibration.ranges import FINITE
 from streamconf.errors import SettingError
 from streamconf.learners.pending import MAX_PENDING, POINT, REGION, Pending, named, private_copy
 from streamconf.learners.wrapping import (
     RiverInterval,
     build_calibrator,
-    require_label,
     require_method,
     river_interval,
 )
@@ -159,7 +159,7 @@ class ConformalRegressor(base.Wrapper[Any], base.Regressor):
     def _learn_in_full(
         self, x: Any, y: float, id: Any, key: Key, time: Any, kwargs: dict[str, Any]
     ) -> None:
-        require_label(y)
+        FINITE.one("y", y)
         issued = self.pending.take(named(x, key, id))
         if issued is None:
             y_pred = self.regressor.predict_one(private_copy(x))

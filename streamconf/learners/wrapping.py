@@ -1,17 +1,13 @@
 """What the river wrappers share."""
 
 import inspect
-import math
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 from river import conf
 
-from streamconf.calibration import inputs
 from streamconf.calibration.issued import Issued, Status
 from streamconf.errors import SettingError
-from streamconf.kernels.checks import BAD_LABEL
-from streamconf.kernels.state import LARGEST_VALUE
 from streamconf.validation import require_choice
 
 Built = TypeVar("Built")
@@ -59,12 +55,3 @@ def require_method(name: str, model: object, method: str, hint: str = "") -> Non
         raise SettingError(
             f"{name} must be a river model, with {method} and learn_one{hint}; got {model!r:.80}"
         )
-
-
-def require_label(y: Any) -> None:
-    try:
-        usable = math.fabs(y) <= LARGEST_VALUE
-    except (TypeError, OverflowError):
-        usable = False
-    if not usable:
-        raise inputs.refusal(BAD_LABEL, {"y": y})

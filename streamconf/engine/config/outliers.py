@@ -2,8 +2,8 @@
 
 import msgspec
 
+from streamconf.calibration.ranges import FINITE, exact_rate
 from streamconf.decisions.outliers import checked_horizon
-from streamconf.decisions.ranges import FINITE, exact_rate
 from streamconf.storage.score_window import checked_window
 from streamconf.validation import whole_number
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamconf.calibration.keys import Key
-from streamconf.decisions.ranges import FINITE, exact_rate
+from streamconf.calibration.ranges import FINITE, exact_rate
 from streamconf.decisions.windows import KernelWindow
 from streamconf.engine.config import Config
 from streamconf.engine.events import Events, Features

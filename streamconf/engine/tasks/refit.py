@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamconf.calibration.keys import Key, key_seed, stored_key
+from streamconf.calibration.ranges import FINITE
 from streamconf.calibration.settings import Settings
 from streamconf.engine.config import Config
 from streamconf.engine.events import Events
@@ -23,7 +24,7 @@ from streamconf.kernels.plan import ISSUE, JUDGE
 from streamconf.kernels.state import EMPTY, LARGEST_VALUE, OK, WARMING_UP
 from streamconf.kernels.views import Floats, Ints
 from streamconf.learners.refit import ConformalRidge, LocalizedCalibrator, RefitRegressor
-from streamconf.learners.refit.points import MAX_FEATURES, checked_number
+from streamconf.learners.refit.points import MAX_FEATURES
 from streamconf.storage.arrays import grown
 from streamconf.storage.envelope import checked_array, require
 
@@ -71,14 +72,12 @@ class _PointTask(Task):
         for row in np.flatnonzero(unusable | ~events.is_label).tolist():
             try:
                 if unusable[row]:
-                    checked_number(
-                        "y" if events.is_label[row] else "y_pred", events.value.item(row)
-                    )
+                    FINITE.one("y" if events.is_label[row] else "y_pred", events.value.item(row))
                 given = None if events.features is None else events.features[row]
                 for name in self._features:
                     value = given.get(name) if isinstance(given, dict) else None
                     if not (isinstance(value, float) and abs(value) <= LARGEST_VALUE):
-                        checked_number(f"feature {name!r}", value)
+                        FINITE.one(f"feature {name!r}", value)
             except InputError as error:
                 refusals[row] = str(error)
         return refusals

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from streamconf.calibration.ranges import FINITE
 from streamconf.errors import InputError, SettingError
 from streamconf.kernels.refit import localized
 from streamconf.kernels.refit.spans import TALLY
 from streamconf.kernels.views import Floats
 from streamconf.learners.refit.issued import IssuedInterval
 from streamconf.learners.refit.model import SaveablePointModel
-from streamconf.learners.refit.points import Features, Points, checked_number
+from streamconf.learners.refit.points import Features, Points
 from streamconf.learners.refit.quorums import miss_rates, quorums
 from streamconf.learners.refit.rules import UNBOUNDED
 from streamconf.storage.arrays import grown
@@ -79,7 +80,7 @@ class LocalizedCalibrator(SaveablePointModel):
     def predict(self, x: Features, y_pred: float) -> IssuedInterval:
         """The intervals around `y_pred`, a model's prediction for the features `x`."""
         with self._lock:
-            prediction = checked_number("y_pred", y_pred)
+            prediction = FINITE.one("y_pred", y_pred)
             row = self._points.read(x)
             row[-1] = prediction
             needed = quorums(self.levels, len(self))
@@ -91,7 +92,7 @@ class LocalizedCalibrator(SaveablePointModel):
 
     def learn(self, x: Features, y_pred: float, y: float) -> None:
         """Add a labelled prediction that had no interval, such as one from the past."""
-        self._learn_unissued(x, y, checked_number("y_pred", y_pred))
+        self._learn_unissued(x, y, FINITE.one("y_pred", y_pred))
 
     def _thresholds(self, row: Floats, needed: tuple[int, ...]) -> Any:
         points, widths = self._points.rows, self._bandwidths
@@ -105,7 +106,7 @@ class LocalizedCalibrator(SaveablePointModel):
         return out.tolist()
 
     def _label(self, y: Any, noted: float) -> float:
-        return abs(checked_number("y", y) - noted)
+        return abs(FINITE.one("y", y) - noted)
 
     def _learn(self, row: Floats) -> None:
         points = self._points

@@ -9,11 +9,12 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
+from streamconf.calibration.ranges import FINITE
 from streamconf.errors import InputError
 from streamconf.kernels.state import JUDGED_BITS
 from streamconf.kernels.views import WORD, Floats
 from streamconf.learners.refit.issued import IssuedInterval, IssuedSet, Ticket
-from streamconf.learners.refit.points import Points, checked_number
+from streamconf.learners.refit.points import Points
 from streamconf.learners.refit.rules import Bounds, require_room
 from streamconf.levels import checked_levels
 from streamconf.storage.envelope import Saveable, require
@@ -95,7 +96,7 @@ class PointModel:
 
     def _label(self, y: Any, noted: float) -> float:
         """The last number of a point's row, given what `predict` noted there."""
-        return checked_number("y", y)
+        return FINITE.one("y", y)
 
     def _learn(self, row: Floats) -> None:
         raise NotImplementedError

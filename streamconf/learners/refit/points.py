@@ -1,12 +1,12 @@
 """The latest labelled points, and the reading of features into one."""
 
 import math
-import struct
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from streamconf.calibration.ranges import FINITE
 from streamconf.errors import InputError
 from streamconf.kernels.state import LARGEST_VALUE
 from streamconf.kernels.views import Floats
@@ -18,18 +18,6 @@ Features: TypeAlias = Mapping[Any, float] | Sequence[float] | Floats
 MAX_FEATURES = 256
 
 _NOTHING = np.zeros(0)
-
-
-def checked_number(name: str, value: Any) -> float:
-    try:
-        (number,) = struct.unpack("d", struct.pack("d", value))  # unlike float(), refuses text
-        if abs(number) <= LARGEST_VALUE:
-            return float(number)
-    except struct.error:
-        pass
-    raise InputError(
-        f"{name} must be a finite number no larger than {LARGEST_VALUE:g}; got {value!r:.80}"
-    )
 
 
 class Points:
@@ -125,4 +113,4 @@ def _as_row(values: Any, names: tuple[Any, ...] | None) -> Floats:
     except (TypeError, ValueError, OverflowError):
         pass
     pairs = zip(names or range(len(values)), values, strict=True)
-    return np.array([*(checked_number(f"x[{name!r:.80}]", value) for name, value in pairs), 0.0])
+    return np.array([*(FINITE.one(f"x[{name!r:.80}]", value) for name, value in pairs), 0.0])
