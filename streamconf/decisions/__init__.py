@@ -1,45 +1,31 @@
 """Decisions with error control: outliers, selection, risk, effects, survival and privacy."""
 
-from streamconf.decisions.effects import Counterfactual, EffectCalibrator, Effects
+from streamconf.decisions.effects import EffectCalibrator
 from streamconf.decisions.fdr import e_bh
-from streamconf.decisions.losses import (
-    CustomLoss,
-    MissedLabels,
-    MissedPixels,
-    UncoveredPixels,
-)
-from streamconf.decisions.outliers import EValueDetector, OutlierDetector, Verdict, Verdicts
-from streamconf.decisions.privacy import PrivateInterval, PrivateThreshold
-from streamconf.decisions.risk import RiskController, RiskDecision, RollingRiskController
+from streamconf.decisions.losses import CustomLoss, MissedLabels, MissedPixels, UncoveredPixels
+from streamconf.decisions.outliers import EValueDetector, OutlierDetector
+from streamconf.decisions.privacy import PrivateThreshold
+from streamconf.decisions.risk import RiskController, RollingRiskController
 from streamconf.decisions.scorers import FrozenScorer, RatioScorer
-from streamconf.decisions.selection import Candidate, Selector
-from streamconf.decisions.selective import SelectiveCalibrator, SelectiveInterval
-from streamconf.decisions.survival import SurvivalBound, SurvivalCalibrator
+from streamconf.decisions.selection import Selector
+from streamconf.decisions.selective import SelectiveCalibrator
+from streamconf.decisions.survival import SurvivalCalibrator
 
 __all__ = [
-    "Candidate",
-    "Counterfactual",
     "CustomLoss",
     "EValueDetector",
     "EffectCalibrator",
-    "Effects",
     "FrozenScorer",
     "MissedLabels",
     "MissedPixels",
     "OutlierDetector",
-    "PrivateInterval",
     "PrivateThreshold",
     "RatioScorer",
     "RiskController",
-    "RiskDecision",
     "RollingRiskController",
     "SelectiveCalibrator",
-    "SelectiveInterval",
     "Selector",
-    "SurvivalBound",
     "SurvivalCalibrator",
     "UncoveredPixels",
-    "Verdict",
-    "Verdicts",
     "e_bh",
 ]

@@ -7,7 +7,7 @@ import numpy as np
 from streamconf.calibration.inputs import Column
 from streamconf.calibration.issued import Interval, Status
 from streamconf.calibration.ranges import FINITE, SHARE, Range
-from streamconf.decisions.tickets import Issuer, Ticket
+from streamconf.decisions.issuer import Decision, Issuer
 from streamconf.decisions.windows import KernelWindow, interval_around
 from streamconf.errors import InputError
 from streamconf.kernels.jit import unchecked
@@ -22,7 +22,7 @@ _SENSITIVITY = Range(1, 1e6, "from 1, for no hidden confounding, to 1e6")
 _EVERYONE, _THE_OTHER_ARM = 1.0, 0.0
 
 
-class Effects(Ticket, gc=False):
+class Effects(Decision, gc=False):
     """A new unit's outcome without and with treatment, and their difference: each at the level."""
 
     untreated: Interval
@@ -76,6 +76,7 @@ class EffectCalibrator(Issuer):
     """
 
     KIND = "effect calibrator"
+    Issued = Effects
 
     def __init__(
         self, confidence_level: float = 0.9, *, sensitivity: float = 1.0, window: int = 1000
@@ -97,11 +98,11 @@ class EffectCalibrator(Issuer):
 
         untreated, treated = interval(0, self._misses), interval(1, self._misses)
         effect = _difference(interval(1, self._misses / 2), interval(0, self._misses / 2))
-        return self._issue(Effects(untreated, treated, effect, predictions, propensity))
+        return self._ledger.issue(Effects(untreated, treated, effect, predictions, propensity))
 
     def counterfactual(self, issued: Effects, y: float, treated: bool) -> Counterfactual:
         """For a unit whose outcome is known: tighter than `issued.effect`. It changes nothing."""
-        self._require_own(issued)
+        self._ledger.require_own(issued)
         outcome, other = FINITE.one("y", y), 1 - _arm(treated)
         odds = _odds(issued.propensity, other)
         prediction = issued.predictions[other]
@@ -112,11 +113,11 @@ class EffectCalibrator(Issuer):
 
     def update(self, issued: Effects, y: float, treated: bool) -> None:
         """Learn from a unit's outcome in the arm that it was given."""
-        self._require_open(issued)
+        self._ledger.require_open(issued)
         arm = _arm(treated)
         score = abs(FINITE.one("y", y) - issued.predictions[arm])
         self._arms[arm].add(score, _odds(issued.propensity, arm))
-        self._close(issued)
+        self._ledger.close(issued)
 
     def learn_many(
         self, y_untreated: Column, y_treated: Column, propensity: Column, y: Column, treated: Column

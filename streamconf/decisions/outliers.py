@@ -9,7 +9,7 @@ import numpy as np
 from streamconf.calibration.inputs import Column
 from streamconf.calibration.ranges import FINITE, SCORE, WEIGHT, exact_rate
 from streamconf.decisions.fdr import Flags, discoveries, step_up
-from streamconf.decisions.tickets import Issuer, Ticket
+from streamconf.decisions.issuer import Decision, Issuer
 from streamconf.decisions.windows import KernelWindow
 from streamconf.errors import InputError
 from streamconf.kernels import lond
@@ -25,7 +25,7 @@ _LONGEST_HORIZON = 10**9
 _STRAYS = 1  # reference scores that may top an outlier's before the default horizon misses it
 
 
-class Verdict(Ticket, gc=False):
+class Verdict(Decision, gc=False):
     """`status` is "blind" if no score at all would have been flagged, and else "ok"."""
 
     flag: bool
@@ -127,6 +127,7 @@ class OutlierDetector(_Detector):
     """
 
     KIND = "outlier detector"
+    Issued = Verdict
 
     def __init__(
         self, reference_scores: Column, fdr: float = 0.1, *, horizon: float | None = None
@@ -185,6 +186,7 @@ class EValueDetector(_Detector):
     """
 
     KIND = "e-value detector"
+    Issued = Verdict
 
     def __init__(
         self,
@@ -226,7 +228,9 @@ class EValueDetector(_Detector):
 
     def predict(self, score: float, weight: float = 1.0) -> Verdict:
         """Decide on one event at once, by e-LOND."""
-        return self._issue(self._verdict(SCORE.one("score", score), WEIGHT.one("weight", weight)))
+        return self._ledger.issue(
+            self._verdict(SCORE.one("score", score), WEIGHT.one("weight", weight))
+        )
 
     def run(self, scores: Column, weights: Column = 1.0) -> Verdicts:
         """`predict` over columns, for events that will get no update."""
@@ -237,7 +241,7 @@ class EValueDetector(_Detector):
 
         The label is a word so that the detector's own flag cannot be passed for it by mistake.
         """
-        self._require_open(issued)
+        self._ledger.require_open(issued)
         if not isinstance(label, str) or label not in ("inlier", "outlier"):
             raise InputError(
                 f'label must be "inlier" or "outlier", got {label!r:.80}. It must be the truth: '
@@ -245,7 +249,7 @@ class EValueDetector(_Detector):
             )
         if label == "inlier":
             self._reference.add(issued.score, issued.weight)
-        self._close(issued)
+        self._ledger.close(issued)
 
     def _bets(self, scores: Column, weights: Column) -> tuple[Flags, Floats]:
         """Which scores reach the cutoff, and one over the e-value that each has if it does."""

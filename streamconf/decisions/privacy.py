@@ -13,8 +13,8 @@ import numpy as np
 
 from streamconf.calibration.issued import Status
 from streamconf.calibration.ranges import FINITE, Range, as_float
+from streamconf.decisions.issuer import Decision, Issuer
 from streamconf.decisions.private_quantile import draw_edge
-from streamconf.decisions.tickets import Issuer, Ticket
 from streamconf.decisions.windows import interval_around
 from streamconf.errors import InputError, SettingError
 from streamconf.levels import checked_level, miss_rate
@@ -24,7 +24,7 @@ from streamconf.validation import whole_number
 _EPSILON = Range(1e-6, 100, "a number from 1e-6 to 100")
 
 
-class PrivateInterval(Ticket, gc=False):
+class PrivateInterval(Decision, gc=False):
     lower: float
     upper: float
     status: Status
@@ -69,6 +69,7 @@ class PrivateThreshold(Issuer):
     """
 
     KIND = "private threshold"
+    Issued = PrivateInterval
     __slots__ = ("_allowed", "_edges", "_lock", "_pending", "_releases", "_threshold", "_vault")
 
     def __init__(
@@ -124,20 +125,20 @@ class PrivateThreshold(Issuer):
         with self._lock:
             self._leave_parent()
             interval = interval_around(prediction, max(self._threshold, 0.0))
-            return self._issue(PrivateInterval(*interval, prediction))
+            return self._ledger.issue(PrivateInterval(*interval, prediction))
 
     def update(self, issued: PrivateInterval, y: float) -> None:
         """Add a label's absolute error. Only the very object that issued a ticket takes it."""
         with self._lock:
             self._leave_parent()
-            if isinstance(issued, Ticket) and issued.origin != self._origin:
+            if isinstance(issued, Decision) and issued.origin != self._ledger.origin:
                 raise InputError(
                     "issued must come from this very object: a loaded or copied private threshold "
                     "refuses earlier tickets, whose labels the original may have released"
                 )
-            self._require_open(issued)
+            self._ledger.require_open(issued)
             self._take("y", [abs(as_float(y) - issued.prediction)])
-            self._close(issued)
+            self._ledger.close(issued)
 
     def add(self, score: float) -> None:
         self.extend([score])
@@ -165,7 +166,7 @@ class PrivateThreshold(Issuer):
     def _start_afresh(self) -> None:
         misses = float(miss_rate(self._settings["confidence_level"]))
         self._vault, self._pending = _Vault(self._edges, misses, self._settings["epsilon"]), 0
-        self._origin = secrets.randbits(63)
+        self._ledger.origin = secrets.randbits(63)
 
     def _leave_parent(self) -> None:
         if self._vault.owner != os.getpid():

@@ -8,9 +8,9 @@ import numpy as np
 
 from streamconf.calibration.issued import Status
 from streamconf.calibration.ranges import FINITE, POSITIVE, Range, exact_rate
+from streamconf.decisions.issuer import Decision, Issuer
 from streamconf.decisions.losses import AnyLoss, CustomLoss
 from streamconf.decisions.risk_bounds import UNIT, expected_loss_budget, tested_loss_budget
-from streamconf.decisions.tickets import Issuer, Ticket
 from streamconf.errors import InputError, SettingError
 from streamconf.kernels.views import Floats
 from streamconf.levels import checked_level, miss_rate
@@ -24,7 +24,7 @@ _CHUNK_CELLS = 1 << 16  # keeps the losses of a batch in the CPU's cache
 _STEP = Range(1e-9, 1, "a share of the grid, above 0 and at most 1")
 
 
-class RiskDecision(Ticket, gc=False):
+class RiskDecision(Decision, gc=False):
     """`output` is what the loss makes of the prediction at this `margin`."""
 
     margin: float
@@ -58,10 +58,10 @@ class _Controller(Issuer):
         prediction = None if checked is None else checked[0]
         margin, status = self._choice()
         output = self._loss.output(prediction, margin)  # type: ignore[arg-type]
-        return self._issue(RiskDecision(margin, status, output, prediction))
+        return self._ledger.issue(RiskDecision(margin, status, output, prediction))
 
     def _curve(self, issued: RiskDecision, y: Any) -> Floats:
-        self._require_open(issued)
+        self._ledger.require_open(issued)
         custom = isinstance(self._loss, CustomLoss)
         predictions: Any = None if custom else np.asarray(issued.prediction)[np.newaxis]
         curve: Floats = self._loss.curves(predictions, [y])[0]
@@ -94,6 +94,7 @@ class RiskController(_Controller):
     """
 
     KIND = "risk controller"
+    Issued = RiskDecision
 
     def __init__(
         self,
@@ -123,7 +124,7 @@ class RiskController(_Controller):
         self._totals += losses - oldest
         oldest[:] = losses
         self._added, self._chosen = self._added + 1, None
-        self._close(issued)
+        self._ledger.close(issued)
 
     def learn_many(self, y_pred: Any, y: Any) -> None:
         """Learn from labelled events of one shape, along the first axis, that have no tickets."""
@@ -193,6 +194,7 @@ class RollingRiskController(_Controller):
     """
 
     KIND = "rolling risk controller"
+    Issued = RiskDecision
 
     def __init__(self, loss: AnyLoss, risk: float = 0.1, *, step: float = 0.02) -> None:
         self._step = _STEP.setting("step", step)
@@ -205,7 +207,7 @@ class RollingRiskController(_Controller):
         place = self._loss.margins.searchsorted(issued.margin)
         loss = 1.0 if issued.status is Status.EMPTY else float(curve[place])
         self._position += self._step * (loss - float(self._risk))
-        self._close(issued)
+        self._ledger.close(issued)
 
     def _choice(self) -> tuple[float, Status]:
         if self._position < 0:

@@ -8,14 +8,14 @@ import numpy as np
 from streamconf.calibration.inputs import Column
 from streamconf.calibration.ranges import FINITE, exact_rate
 from streamconf.decisions.fdr import Flags, discoveries
-from streamconf.decisions.tickets import Issuer, Ticket
+from streamconf.decisions.issuer import Decision, Issuer
 from streamconf.decisions.windows import KernelWindow
 from streamconf.storage.score_window import checked_window
 
 _PASSED = -math.inf  # the score of an event that passed: it is counted, but outranks nothing
 
 
-class Candidate(Ticket, gc=False):
+class Candidate(Decision, gc=False):
     """A small `p_value` is evidence that the label will pass the threshold."""
 
     p_value: float
@@ -34,6 +34,7 @@ class Selector(Issuer):
     """
 
     KIND = "selector"
+    Issued = Candidate
 
     def __init__(self, threshold: float, fdr: float = 0.1, *, window: int = 1000) -> None:
         self._threshold, self._fdr = FINITE.setting("threshold", threshold), exact_rate("fdr", fdr)
@@ -48,13 +49,13 @@ class Selector(Issuer):
     def predict(self, y_pred: float) -> Candidate:
         """One event's p-value, and the ticket that its label comes back with."""
         prediction = FINITE.one("y_pred", y_pred)
-        return self._issue(Candidate(self._window.p_value(prediction), prediction))
+        return self._ledger.issue(Candidate(self._window.p_value(prediction), prediction))
 
     def update(self, issued: Candidate, y: float) -> None:
         """Learn from a label, whether or not its event was selected."""
-        self._require_open(issued)
+        self._ledger.require_open(issued)
         self._window.add(_PASSED if FINITE.one("y", y) > self._threshold else issued.prediction)
-        self._close(issued)
+        self._ledger.close(issued)
 
     def learn_many(self, y_pred: Column, y: Column) -> None:
         """Learn from labelled events that have no tickets."""

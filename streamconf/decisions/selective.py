@@ -16,7 +16,7 @@ import numpy as np
 from streamconf.calibration.inputs import Column
 from streamconf.calibration.issued import Status
 from streamconf.calibration.ranges import FINITE, SCORE
-from streamconf.decisions.tickets import Issuer, Ticket
+from streamconf.decisions.issuer import Decision, Issuer
 from streamconf.decisions.windows import interval_around
 from streamconf.errors import SettingError
 from streamconf.levels import checked_level
@@ -28,7 +28,7 @@ _KEPT_CELLS = 16  # any other cell is sorted afresh when an event falls into it
 _HISTORY = 2**53  # the stage of an event that no cutoff was ever applied to
 
 
-class SelectiveInterval(Ticket, gc=False):
+class SelectiveInterval(Decision, gc=False):
     """An event that is not `selected` has no interval: its bounds are NaN."""
 
     selected: bool
@@ -58,6 +58,7 @@ class SelectiveCalibrator(Issuer):
     """
 
     KIND = "selective calibrator"
+    Issued = SelectiveInterval
 
     def __init__(
         self,
@@ -84,14 +85,16 @@ class SelectiveCalibrator(Issuer):
         if selected := priority > self._cutoffs[stage]:
             interval = interval_around(prediction, self._cell(priority, stage).upper(self._level))
             self._selections += 1
-        return self._issue(SelectiveInterval(selected, *interval, prediction, priority, stage))
+        return self._ledger.issue(
+            SelectiveInterval(selected, *interval, prediction, priority, stage)
+        )
 
     def update(self, issued: SelectiveInterval, y: float) -> None:
         """Learn from a label. Those of events that were passed over are welcome but not needed."""
-        self._require_open(issued)
+        self._ledger.require_open(issued)
         score = SCORE.one("the error", abs(FINITE.one("y", y) - issued.prediction))
         self._keep(score, issued.priority, issued.stage)
-        self._close(issued)
+        self._ledger.close(issued)
 
     def learn_many(self, y_pred: Column, y: Column, priority: Column = None) -> None:
         """Learn from labelled events that were never given to `predict`."""
@@ -136,7 +139,7 @@ class SelectiveCalibrator(Issuer):
         return {"selections": self._selections, "events": self._table()}
 
     def _adopt(self, state: Any) -> None:
-        self._selections = whole_number("selections", state["selections"], 0, self._issued)
+        self._selections = whole_number("selections", state["selections"], 0, self._ledger.issued)
         events = checked_array(state["events"], np.float64, -1, 3)
         require(np.isfinite(events).all() and (events[:, 2] >= 0).all(), "an event is impossible")
         for score, priority, stage in events.tolist():

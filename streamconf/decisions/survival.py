@@ -9,7 +9,7 @@ import numpy as np
 from streamconf.calibration.inputs import Column
 from streamconf.calibration.issued import Status
 from streamconf.calibration.ranges import FINITE, POSITIVE, SIZE, Range
-from streamconf.decisions.tickets import Issuer, Ticket
+from streamconf.decisions.issuer import Decision, Issuer
 from streamconf.errors import InputError
 from streamconf.kernels.scores import bound_above
 from streamconf.levels import checked_level
@@ -21,7 +21,7 @@ _CHANCE = Range(1e-12, 1, "the chance of being followed up to the cutoff, above 
 _FOLLOW_UP = Range(0, math.inf, "0 or more")
 
 
-class SurvivalBound(Ticket, gc=False):
+class SurvivalBound(Decision, gc=False):
     """The unit lasts at least `lower`, which is 0 while the calibrator is warming up."""
 
     lower: float
@@ -45,6 +45,7 @@ class SurvivalCalibrator(Issuer):
     """
 
     KIND = "survival calibrator"
+    Issued = SurvivalBound
 
     def __init__(
         self,
@@ -79,7 +80,7 @@ class SurvivalCalibrator(Issuer):
         threshold = self._window.upper(self._level, 1 / chance)
         lower = min(max(0.0, -float(bound_above(-prediction, threshold, 1.0))), self._cutoff)
         status = Status.OK if threshold < math.inf else Status.WARMING_UP
-        return self._issue(SurvivalBound(lower, status, prediction, time, chance))
+        return self._ledger.issue(SurvivalBound(lower, status, prediction, time, chance))
 
     def update(self, issued: SurvivalBound, y: float, follow_up: float) -> None:
         """Report a unit once it has failed, has been censored or has lasted for `cutoff`.
@@ -87,7 +88,7 @@ class SurvivalCalibrator(Issuer):
         `y` is how long it was seen to last. `follow_up` is its censoring time: how long it could
         have been followed, had it not failed.
         """
-        self._require_open(issued)
+        self._ledger.require_open(issued)
         life = min(SIZE.one("y", y), self._cutoff)
         if _FOLLOW_UP.one("follow_up", follow_up) >= self._cutoff:
             if len(self._waiting) >= self._max_waiting:
@@ -100,7 +101,7 @@ class SurvivalCalibrator(Issuer):
             heapq.heappush(
                 self._waiting, (issued.time + self._cutoff, issued.number, score, weight)
             )
-        self._close(issued)
+        self._ledger.close(issued)
 
     def learn_many(
         self, y_pred: Column, y: Column, follow_up: Column, follow_up_chance: Column = 1.0

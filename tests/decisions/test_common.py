@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from streamconf import InputError, SettingError, StateError, decisions
-from streamconf.decisions import tickets
+from streamconf.storage import tickets
 from streamconf.storage.envelope import seal, unseal
 
 # How to make it, and the arguments of predict and of update from a turn and two uniform draws.
@@ -70,7 +70,7 @@ def drive(case, turns, reload=False):
             subject.update(waiting.pop(rng.integers(6)), *outcome(rng.random()))
         if reload and turn % 37 == 0:
             subject = type(subject).from_bytes(subject.to_bytes())
-            waiting = [type(issued).from_bytes(issued.to_bytes()) for issued in waiting]
+            waiting = [subject.Issued.from_bytes(issued.to_bytes()) for issued in waiting]
     return subject, waiting, shown
 
 
@@ -110,7 +110,7 @@ def test_bad_input_changes_nothing(case, bad):
 
 @every_case
 def test_state_stops_growing_and_old_tickets_still_count_once(case, monkeypatch):
-    monkeypatch.setattr(tickets, "JUDGED_BITS", 4)
+    monkeypatch.setattr(tickets, "JUDGED_BITS", 8)
     (small, _, _), (large, waiting, _) = drive(case, 200), drive(case, 800)
     assert len(large.to_bytes()) < len(small.to_bytes()) + 200
     oldest = min(waiting, key=lambda issued: issued.number)

@@ -45,11 +45,8 @@ class _PointTask(Task):
                     f"calibration.{name} does not apply to the task {config.task!r}, whose method "
                     f"is set under [{config.task}]"
                 )
-        self.levels, self._seed, self._features = (
-            calibration.levels,
-            calibration.seed,
-            section.features,
-        )
+        self.levels, self._seed = calibration.levels, calibration.seed
+        self._features = section.features
         own = msgspec.structs.asdict(section)
         given: dict[str, Any] = own | {
             "confidence_level": self.levels,
@@ -139,12 +136,10 @@ class _PointTask(Task):
     def _done(self, shown: Floats, work: Work) -> Done:
         issued = shown[:, _PREDICTION], shown[:, _BOUNDS::2], shown[:, _BOUNDS + 1 :: 2]
         widths = issued[2] - issued[1]
-        status = np.select([np.isinf(widths), np.isnan(widths)], [WARMING_UP, EMPTY], OK).max(
-            axis=1
-        )
+        statuses = np.select([np.isinf(widths), np.isnan(widths)], [WARMING_UP, EMPTY], OK)
         prediction, lower, upper = (column[work.outputs :] for column in issued)
         return Done(
-            Answers(status.astype(np.uint8), interval_columns(self.levels, *issued)),
+            Answers(statuses.max(axis=1).astype(np.uint8), interval_columns(self.levels, *issued)),
             interval_verdicts(self.levels, prediction, lower, upper, work.labels),
             np.full(len(work.labels), math.nan),
             [],

@@ -2,22 +2,18 @@
 
 import math
 from collections.abc import Hashable, Iterator
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 
 from streamconf.calibration.issued import STATUSES, Interval, Status
 from streamconf.levels import place_of
-from streamconf.storage.envelope import checking, seal, unseal
-
-_KIND = "issued interval"
+from streamconf.storage.tickets import Sealable, Ticket
 
 
-class Ticket(msgspec.Struct, gc=False, eq=False):
-    fingerprint: int  # of the model's settings
-    number: int
+class PointTicket(Ticket, kw_only=True, gc=False):
     row: bytes
-    spent: bool = False
+    origin: int = msgspec.field(default=0, name="fingerprint")  # its stored name
 
 
 def interval(lower: float, upper: float) -> Interval:
@@ -26,16 +22,15 @@ def interval(lower: float, upper: float) -> Interval:
     return Interval(lower, upper, Status.OK if upper - lower < math.inf else Status.WARMING_UP)
 
 
-class IssuedInterval(msgspec.Struct, gc=False, eq=False):
-    """One prediction's intervals. `lower`, `upper` and `in` are those of the first level.
+class IssuedInterval(Sealable, gc=False):
+    """One prediction's intervals. `lower`, `upper` and `in` are those of the first level."""
 
-    It holds all that `update` needs. Keep it with `to_bytes` or pickle.
-    """
+    KIND = "issued interval"
 
     prediction: float  # NaN while there is nothing to fit
     levels: tuple[float, ...]
     bounds: list[tuple[float, float]]
-    ticket: Ticket
+    ticket: PointTicket
 
     @property
     def lower(self) -> float:
@@ -53,14 +48,6 @@ class IssuedInterval(msgspec.Struct, gc=False, eq=False):
     def at(self, confidence_level: float) -> Interval:
         return interval(*self.bounds[place_of(confidence_level, self.levels)])
 
-    def to_bytes(self) -> bytes:
-        return seal(_KIND, self)
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        with checking(_KIND):
-            return msgspec.convert(unseal(_KIND, data), cls)
-
     def __contains__(self, y: float) -> bool:
         return self.lower <= y <= self.upper
 
@@ -76,7 +63,7 @@ class IssuedSet(msgspec.Struct, eq=False):
     status: Status
     levels: tuple[float, ...]
     sets: list[tuple[Any, ...]]
-    ticket: Ticket
+    ticket: PointTicket
 
     def at(self, confidence_level: float) -> frozenset[Any]:
         return frozenset(self.sets[place_of(confidence_level, self.levels)])

@@ -98,7 +98,7 @@ class LocalizedCalibrator(SaveablePointModel):
         points, widths = self._points.rows, self._bandwidths
         out, work = np.empty(len(needed)), np.empty((5, len(points)))
         if self._random:
-            draw = self._settings["seed"], self._issued, self._settings["smoothed"]
+            draw = self._settings["seed"], self._ledger.issued, self._settings["smoothed"]
             tally, rates = np.empty(1, TALLY), miss_rates(self.levels)
             localized.random_thresholds(tally, rates, widths, points, row.copy(), draw, out, work)
         else:

@@ -10,14 +10,13 @@ import msgspec
 import numpy as np
 
 from streamconf.calibration.ranges import FINITE
-from streamconf.errors import InputError
-from streamconf.kernels.state import JUDGED_BITS
 from streamconf.kernels.views import WORD, Floats
-from streamconf.learners.refit.issued import IssuedInterval, IssuedSet, Ticket
+from streamconf.learners.refit.issued import IssuedInterval, IssuedSet, PointTicket
 from streamconf.learners.refit.points import Points
 from streamconf.learners.refit.rules import Bounds, require_room
 from streamconf.levels import checked_levels
-from streamconf.storage.envelope import Saveable, require
+from streamconf.storage.envelope import Saveable
+from streamconf.storage.tickets import Ledger
 from streamconf.validation import whole_number
 
 MAX_POINTS = 100_000
@@ -37,46 +36,34 @@ class PointModel:
         window = whole_number("window", window, 2, MAX_POINTS)
         require_room(window, self.levels, settings.get("method", ""))
         self._settings = {"confidence_level": self.levels, "window": window, **settings}
-        self._fingerprint = zlib.crc32(msgspec.msgpack.encode(self._settings))
+        self._ledger = Ledger("model", zlib.crc32(msgspec.msgpack.encode(self._settings)))
         self._points = Points(window)
-        self._issued = 0
-        self._judged = bytearray()  # a bit for each of the latest predictions, to catch copies
         self._lock = threading.Lock()
 
     def update(self, issued: IssuedInterval | IssuedSet, y: Any) -> None:
         """Learn from the label of a prediction: at any time, in any order, and once only."""
         with self._lock:
-            ticket = getattr(issued, "ticket", None)
-            if not isinstance(ticket, Ticket) or not self._is_ours(ticket):
-                raise InputError(
-                    "issued must come from this model's predict, and from before it was saved; "
-                    f"got a {type(issued).__name__} that does not"
-                )
-            byte, bit = divmod(ticket.number % JUDGED_BITS, 8)
-            recent = self._issued - ticket.number <= JUDGED_BITS
-            if ticket.spent or (recent and self._judged[byte] >> bit & 1):
-                raise InputError("this prediction has had its label already; each takes one update")
+            ticket, size = getattr(issued, "ticket", None), self._points.width * WORD
+            if not isinstance(ticket, PointTicket) or len(ticket.row) != size:
+                raise self._ledger.foreign(issued)
+            self._ledger.require_open(ticket)
             row = np.frombuffer(ticket.row).copy()
             row[-1] = self._label(y, row.item(-1))
             self._learn(row)
-            ticket.spent = True
-            self._judged[byte] |= recent << bit
+            self._ledger.close(ticket)
 
     def export_state(self) -> dict[str, Any]:
         """All that events have changed, as plain data and views of arrays."""
         return {
-            "issued": self._issued,
-            "judged": self._judged,
+            "issued": self._ledger.issued,
+            "judged": self._ledger.judged,
             "points": self._points.export(),
             "fits": self._export_fits(),
         }
 
     def restore_state(self, content: dict[str, Any]) -> None:
         """Take a stored `export_state` of a model with the same settings."""
-        issued, judged = content["issued"], content["judged"]
-        require(isinstance(issued, int) and 0 <= issued < 2**62, "a count is impossible")
-        require(len(judged) == (min(issued, JUDGED_BITS) + 7) // 8, "labels are unaccounted for")
-        self._issued, self._judged = issued, bytearray(judged)
+        self._ledger.restore(content["issued"], content["judged"])
         self._points.restore(content["points"])
         self._restore_fits(content["fits"])
 
@@ -114,13 +101,8 @@ class PointModel:
             row[-1] = label
             self._learn(row)
 
-    def _ticket(self, row: Floats) -> Ticket:
-        byte, bit = divmod(self._issued % JUDGED_BITS, 8)
-        if byte == len(self._judged):
-            self._judged.append(0)
-        self._judged[byte] &= ~(1 << bit)
-        self._issued += 1
-        return Ticket(self._fingerprint, self._issued - 1, row.tobytes())
+    def _ticket(self, row: Floats) -> PointTicket:
+        return self._ledger.issue(PointTicket(row=row.tobytes()))
 
     def _issue(self, row: Floats, prediction: float, bounds: Bounds) -> IssuedInterval:
         size = abs(prediction) if math.isfinite(prediction) else 0.0
@@ -131,12 +113,6 @@ class PointModel:
         closed = [pair if pair[0] <= pair[1] else (math.nan, math.nan) for pair in widened]
         return IssuedInterval(prediction, self.levels, closed, self._ticket(row))
 
-    def _is_ours(self, ticket: Ticket) -> bool:
-        fits = len(ticket.row) == self._points.width * WORD
-        return (
-            fits and ticket.fingerprint == self._fingerprint and 0 <= ticket.number < self._issued
-        )
-
 
 class SaveablePointModel(Saveable, PointModel):
     """A model with nothing of the user's inside, which can be stored without pickle."""
@@ -146,11 +122,12 @@ class SaveablePointModel(Saveable, PointModel):
             return super().to_bytes()
 
     def _export(self) -> object:
-        return {"settings": self._settings, "fingerprint": self._fingerprint} | self.export_state()
+        own = {"settings": self._settings, "fingerprint": self._ledger.origin}
+        return own | self.export_state()
 
     @classmethod
     def _restore(cls, content: Any) -> Self:
         model = cls(**content["settings"])
-        model._fingerprint = int(content["fingerprint"])
+        model._ledger.origin = int(content["fingerprint"])
         model.restore_state(content)
         return model

@@ -10,8 +10,8 @@ import pytest
 
 from streamconf.errors import InputError, SettingError, StateError
 from streamconf.learners.refit import ConformalRidge, IssuedInterval, LocalizedCalibrator
-from streamconf.learners.refit import model as model_module
 from streamconf.learners.refit.rules import METHODS
+from streamconf.storage import tickets
 from streamconf.storage.envelope import seal, unseal
 from tests.learners.refit.oracles import linear_stream, taught
 
@@ -129,7 +129,7 @@ def test_a_label_counts_once_and_a_bad_one_not_at_all(model):
 
 
 def test_a_label_can_outlast_the_record_of_recent_ones(monkeypatch):
-    monkeypatch.setattr(model_module, "JUDGED_BITS", 16)
+    monkeypatch.setattr(tickets, "JUDGED_BITS", 16)
     model = ConformalRidge()
     old, *rest = [model.predict(x) for x in X[:17]]
     for issued in [old, *rest]:
@@ -138,6 +138,15 @@ def test_a_label_can_outlast_the_record_of_recent_ones(monkeypatch):
         model.update(old, 0.0)
     model.update(model.predict(X[0]), 0.0)
     assert len(model) == 18
+
+
+def test_a_label_that_came_after_a_save_can_be_given_to_the_loaded_model():
+    model = ConformalRidge()
+    issued, saved = model.predict(X[0]), model.to_bytes()
+    model.update(issued, 1.0)
+    loaded = ConformalRidge.from_bytes(saved)
+    loaded.update(issued, 1.0)
+    assert loaded.to_bytes() == model.to_bytes()
 
 
 def test_foreign_predictions_are_refused():
