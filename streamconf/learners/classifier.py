@@ -60,7 +60,7 @@ class ConformalClassifier(base.Wrapper[Any], base.Classifier):
         max_pending: int = MAX_PENDING,
         **settings: Any,
     ) -> None:
-        require_method("classifier", classifier, "predict_proba_one")
+        require_method("classifier", classifier, "predict_one")
         last_step = type(unwrap_estimator(classifier))
         if getattr(last_step, "predict_proba_one", None) in (None, _NO_PROBABILITIES):
             raise SettingError(f"classifier must give probabilities; {last_step.__name__} does not")

@@ -8,11 +8,8 @@ from river import base, time_series
 from streamconf.calibration.calibrator import Calibrator
 from streamconf.calibration.issued import Issued
 from streamconf.calibration.ranges import FINITE
-from streamconf.learners.wrapping import (
-    build_calibrator,
-    require_method,
-    river_interval,
-)
+from streamconf.learners.intervals import river_interval
+from streamconf.learners.wrapping import build_calibrator, require_method
 from streamconf.validation import whole_number
 
 MAX_HORIZON = 10_000
@@ -73,7 +70,7 @@ class ConformalForecaster(base.Wrapper[Any], time_series.base.Forecaster[Any]):
         FINITE.one("y", y)
         if self.horizon and self.horizon not in self._due.get(self._steps + self.horizon, ()):
             self._fill_in(self.horizon)
-        self.forecaster.learn_one(y, x, **kwargs)
+        self.forecaster.learn_one(y=y, x=x, **kwargs)  # a pipeline takes x first
         self._steps += 1
         for issued in self._due.pop(self._steps, {}).values():
             self.calibrator.update(issued, y)

@@ -4,28 +4,24 @@ river passes no id and may copy the features, so a label finds its prediction by
 """
 
 import collections
+import warnings
 from collections.abc import Hashable
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
 from streamconf.validation import whole_number
 
 Ticket = TypeVar("Ticket")
 
 MAX_PENDING = 100_000
+_SUSPICIOUS_STRAYS = 500
 
 # The ways to ask about an event, as bits.
 POINT, PROBABILITIES, REGION = 1, 2, 4
 
 
-class _Name(NamedTuple):
-    key: Any
-    id: Any
-    features: Any
-
-
 def named(x: Any, key: Any, id: Any) -> Any:
     """What an event is matched on."""
-    return x if id is None and key is None else _Name(key, id, x if id is None else None)
+    return x if id is None and key is None else (key, id, x if id is None else None)
 
 
 def private_copy(x: Any) -> Any:
@@ -49,6 +45,9 @@ class Pending(Generic[Ticket]):
         self.overtaken = collections.OrderedDict[int, tuple[int, Any, Ticket]]()
         self._numbers_by_hash: dict[int, list[int]] = {}
         self._next_number = 0
+        self._strays = (
+            0  # labels that overtook a prediction and found none, since one found its own
+        )
 
     def __len__(self) -> int:
         return len(self.queue) + len(self.overtaken)
@@ -58,6 +57,10 @@ class Pending(Generic[Ticket]):
         self.queue.append((content, ticket))
         if len(self.queue) + len(self.overtaken) > self.limit:
             self._evict()
+
+    def takes_another(self, way: int) -> bool:
+        """Whether there is room, and asking in this way is a new event whatever its content."""
+        return self.asked == way and len(self.queue) + len(self.overtaken) < self.limit
 
     def again(self, content: Any, way: int) -> Ticket | None:
         """The newest prediction, if this asks about it in another way.
@@ -77,10 +80,12 @@ class Pending(Generic[Ticket]):
         self.asked = 0
         if self.overtaken and (ticket := self._take_overtaken(content)) is not None:
             return ticket
+        overtakes = bool(self.queue)
         while self.queue:
             oldest, ticket = self.queue.popleft()
             try:
                 if oldest == content:
+                    self._strays = 0
                     return ticket
             except (TypeError, ValueError):  # arrays do not compare to one truth value
                 pass
@@ -88,7 +93,19 @@ class Pending(Generic[Ticket]):
         found = self._take_overtaken(content) if self.overtaken else None
         if len(self) == self.limit:
             self._evict()
+        if overtakes and found is None:
+            self._count_stray()
         return found
+
+    def _count_stray(self) -> None:
+        self._strays += 1
+        if self._strays == _SUSPICIOUS_STRAYS:
+            warnings.warn(
+                f"{self._strays} labels in a row matched none of the predictions that wait, so "
+                "late ones will be covered too rarely. Wrap the whole pipeline, not its last "
+                "step, or give predict_one and learn_one the same id",
+                stacklevel=1,
+            )
 
     def _evict(self) -> None:
         self.evicted += 1
@@ -106,6 +123,7 @@ class Pending(Generic[Ticket]):
     def _take_overtaken(self, content: Any) -> Ticket | None:
         for number in self._numbers_by_hash.get(hash(_frozen(content)), ()):
             if _equal(self.overtaken[number][1], content):
+                self._strays = 0
                 return self._remove(number)
         return None
 

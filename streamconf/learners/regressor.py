@@ -1,9 +1,10 @@
 """Intervals around any river regressor."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from river import base, linear_model, optim, preprocessing
+from river import base, linear_model, preprocessing
 from river.base.estimator import unwrap_estimator
 
 from streamconf.calibration.calibrator import Calibrator
@@ -12,15 +13,14 @@ from streamconf.calibration.issued import Issued
 from streamconf.calibration.keys import Key
 from streamconf.calibration.ranges import FINITE
 from streamconf.errors import SettingError
+from streamconf.kernels.entries import ALARMED
+from streamconf.learners.bands import Band
+from streamconf.learners.intervals import RiverInterval, river_interval, unpacked
 from streamconf.learners.pending import MAX_PENDING, POINT, REGION, Pending, named, private_copy
-from streamconf.learners.wrapping import (
-    RiverInterval,
-    build_calibrator,
-    require_method,
-    river_interval,
-)
+from streamconf.learners.wrapping import build_calibrator, require_method
 
 _NUMBERS = (float, int)
+_UNUSUAL = (LookupError, TypeError, ValueError, OverflowError)
 
 
 class ConformalRegressor(base.Wrapper[Any], base.Regressor):
@@ -48,7 +48,7 @@ class ConformalRegressor(base.Wrapper[Any], base.Regressor):
         river's name for `window`.
     lower_regressor, upper_regressor
         Models of a low and a high quantile, for CQR (Romano et al. 2019). With `score="cqr"`
-        alone, they are clones of `regressor` on river's quantile loss.
+        alone, clones of `regressor` learn those of its errors, on river's quantile loss.
     max_pending
         How many predictions may wait for their labels. Past it, the oldest is forgotten.
     settings
@@ -66,115 +66,153 @@ class ConformalRegressor(base.Wrapper[Any], base.Regressor):
         max_pending: int = MAX_PENDING,
         **settings: Any,
     ) -> None:
-        hint = "; ConformalForecaster wraps a forecaster" if hasattr(regressor, "forecast") else ""
-        require_method("regressor", regressor, "predict_one", hint)
+        require_method("regressor", regressor, "predict_one")
+        if isinstance(unwrap_estimator(regressor), base.Classifier):
+            raise SettingError(f"{regressor} is a classifier; ConformalClassifier wraps those")
         self.regressor, self.confidence_level = regressor, confidence_level
         self.window_size, self.max_pending, self.settings = window_size, max_pending, settings
         self.lower_regressor, self.upper_regressor = lower_regressor, upper_regressor
 
-        self._band_models: tuple[Any, ...] | None = None
+        self._band: Band | None = None
         if lower_regressor is not None or upper_regressor is not None:
             require_method("lower_regressor", lower_regressor, "predict_one")
             require_method("upper_regressor", upper_regressor, "predict_one")
-            self._band_models = lower_regressor, upper_regressor
+            self._band = Band((lower_regressor, upper_regressor), of_errors=False)
             if (settings := {"score": "cqr"} | settings)["score"] != "cqr":
                 raise SettingError('lower_regressor and upper_regressor need the score "cqr"')
         self.calibrator = build_calibrator(Calibrator, confidence_level, window_size, settings)
-        self.pending = Pending[Issued](max_pending)
-        if self.calibrator.settings.score == "cqr" and not self._band_models:
-            tail = (1 - self.calibrator.settings.levels[0]) / 2
-            self._band_models = tuple(_quantile_model(regressor, q) for q in (tail, 1 - tail))
+        self.pending = Pending[bytearray](max_pending)
+        if self.calibrator.settings.score == "cqr" and self._band is None:
+            self._band = Band.around(regressor, self.calibrator.settings)
 
-    def predict_one(
-        self,
-        x: Any,
-        with_interval: bool = False,
-        id: Any = None,
-        key: Key = None,
-        time: Time | None = None,
-        **kwargs: Any,
-    ) -> Any:
+    # For the usual event, these two call the calibrator's kernels themselves: each Python call or
+    # named parameter in between costs a noticeable share of calibrating. A kernel that refuses an
+    # event has changed nothing, so the methods further down can start over, and say what is wrong.
+
+    def predict_one(self, x: Any, with_interval: bool = False, **kwargs: Any) -> Any:
         """The model's prediction or, `with_interval`, a `river.conf.Interval` around it.
 
-        `learn_one` finds this prediction by its `key` and its `id` or, without one, by `x`.
+        `learn_one` finds this prediction by `id=` or, without one, by `x`. `key=`, `time=`,
+        `weight=` and `scale=` go to the calibrator, and any other keyword to the model.
         """
-        pending = self.pending
-        if (
-            id is not None
-            or key is not None
-            or kwargs
-            or type(x) is not dict
-            or self._band_models
-            or pending.asked
+        pending, calibrator = self.pending, self.calibrator
+        if kwargs or (
+            pending.asked and not pending.takes_another(REGION if with_interval else POINT)
         ):
-            return self._predict_in_full(x, with_interval, id, key, time, kwargs)
-        # The same for the usual event, without the calls that would cost as much as calibrating.
+            return self._predict(x, with_interval, **kwargs)
+        try:
+            content = x.copy()
+        except AttributeError:
+            return self._predict(x, with_interval)
         y_pred = self.regressor.predict_one(x.copy())
-        issued = self.calibrator.predict(y_pred, None, time)
-        pending.queue.append((x.copy(), issued))
+        ticket, kernel = calibrator._blank_ticket.copy(), calibrator._predict
+        try:
+            refused, lower, upper = kernel(
+                calibrator._heap, calibrator._keys, calibrator._rows[None], y_pred, ticket
+            )
+        except _UNUSUAL:
+            refused = True
+        if refused:
+            return self._answer(x, y_pred, with_interval)
+        pending.queue.append((content, ticket))
         if not with_interval:
             pending.asked = POINT
             return y_pred
         pending.asked = REGION
         interval = RiverInterval()
-        interval.lower, interval.upper, interval.issued = issued.lower, issued.upper, issued
+        interval.lower = lower
+        interval.upper = upper
+        interval._ticket = ticket
+        interval._levels = calibrator._levels
         return interval
 
-    def learn_one(
+    def learn_one(self, x: Any, y: float, **kwargs: Any) -> None:
+        """Judge `y` against what was issued, or against a fresh prediction, and train the model.
+
+        It takes the keywords of `predict_one`.
+        """
+        pending, calibrator = self.pending, self.calibrator
+        if kwargs or pending.overtaken or self._band is not None or not isinstance(y, _NUMBERS):
+            return self._learn(x, y, **kwargs)
+        try:
+            oldest, ticket = pending.queue.popleft()
+        except IndexError:
+            return self._learn(x, y)
+        kernel = calibrator._update
+        try:
+            code = kernel(calibrator._heap, calibrator._keys, y, ticket) if oldest == x else True
+        except _UNUSUAL:  # such as features that hold arrays
+            code = True
+        if code:
+            if code != ALARMED:
+                pending.queue.appendleft((oldest, ticket))
+                return self._learn(x, y)
+            calibrator._after_update(code, unpacked(ticket, calibrator._levels), y)
+        pending.asked = 0
+        self.regressor.learn_one(x, y)
+        return None
+
+    def _predict(
+        self,
+        x: Any,
+        with_interval: bool,
+        id: Any = None,
+        key: Key = None,
+        time: Time | None = None,
+        weight: float | None = None,
+        scale: float | None = None,
+        **kwargs: Any,
+    ) -> Any:
+        # A pipeline step may change its input, so the model gets a copy and so does the record.
+        y_pred = self.regressor.predict_one(private_copy(x), **kwargs)
+        return self._answer(x, y_pred, with_interval, id, key, (time, weight, scale))
+
+    def _answer(
+        self,
+        x: Any,
+        y_pred: float | None,
+        with_interval: bool,
+        id: Any = None,
+        key: Key = None,
+        context: tuple[Any, Any, Any] = (None, None, None),
+    ) -> Any:
+        content, way = named(private_copy(x), key, id), REGION if with_interval else POINT
+        ticket = self.pending.again(content, way)
+        if ticket is None:
+            issued = self._issue(x, y_pred, key, *context)
+            self.pending.add(content, issued.ticket, way)
+        elif with_interval:
+            issued = unpacked(ticket, self.calibrator._levels, key)
+        return river_interval(issued) if with_interval else y_pred
+
+    def _learn(
         self,
         x: Any,
         y: float,
         id: Any = None,
         key: Key = None,
         time: Time | None = None,
+        weight: float | None = None,
+        scale: float | None = None,
         **kwargs: Any,
     ) -> None:
-        """Judge `y` against what was issued, or against a fresh prediction, and train the model."""
-        pending = self.pending
-        try:
-            oldest, issued = pending.queue[0]
-            in_turn = oldest == x and not pending.overtaken and isinstance(y, _NUMBERS)
-        except (IndexError, TypeError, ValueError):  # none waits, or the features hold arrays
-            in_turn = False
-        if in_turn and id is None and key is None and self._band_models is None and not kwargs:
-            self.calibrator.update(issued, y)
-            pending.queue.popleft()
-            pending.asked = 0
-            self.regressor.learn_one(x, y)
-        else:
-            self._learn_in_full(x, y, id, key, time, kwargs)
-
-    def _predict_in_full(
-        self, x: Any, with_interval: bool, id: Any, key: Key, time: Any, kwargs: dict[str, Any]
-    ) -> Any:
-        # A pipeline step may change its input, so the model gets a copy and so does the record.
-        y_pred = self.regressor.predict_one(private_copy(x), **kwargs)
-        content, way = named(private_copy(x), key, id), REGION if with_interval else POINT
-        issued = self.pending.again(content, way)
-        if issued is None:
-            issued = self.calibrator.predict(y_pred, key, time, band=self._band(x))
-            self.pending.add(content, issued, way)
-        return river_interval(issued) if with_interval else y_pred
-
-    def _learn_in_full(
-        self, x: Any, y: float, id: Any, key: Key, time: Any, kwargs: dict[str, Any]
-    ) -> None:
-        FINITE.one("y", y)
-        issued = self.pending.take(named(x, key, id))
-        if issued is None:
+        label = FINITE.one("y", y)
+        ticket = self.pending.take(named(x, key, id))
+        if ticket is None:
             y_pred = self.regressor.predict_one(private_copy(x))
-            issued = self.calibrator.predict(y_pred, key, time, band=self._band(x))
-        self.calibrator.update(issued, y)
-        for model in self._band_models or ():
-            model.learn_one(private_copy(x), y, **kwargs)
+            issued = self._issue(x, y_pred, key, time, weight, scale)
+        else:  # an update reads no bounds
+            issued = Issued(math.nan, math.nan, key, self.calibrator._levels, ticket)
+        self.calibrator.update(issued, label)
+        if self._band is not None:
+            self._band.learn(x, issued.prediction, label, **kwargs)
         self.regressor.learn_one(x, y, **kwargs)
 
-    def _band(self, x: Any) -> tuple[float, float] | None:
-        """Two models that learn apart can cross."""
-        if self._band_models is None:
-            return None
-        low, high = sorted(model.predict_one(private_copy(x)) for model in self._band_models)
-        return low, high
+    def _issue(self, x: Any, y_pred: Any, key: Key, time: Any, weight: Any, scale: Any) -> Issued:
+        if y_pred is None:  # some river models say this until they have learnt, and the rest 0
+            y_pred = 0.0
+        band = None if self._band is None else self._band.predict(x, y_pred)
+        return self.calibrator.predict(y_pred, key, time, weight, scale, band)
 
     @property
     def _wrapped_model(self) -> Any:
@@ -183,15 +221,3 @@ class ConformalRegressor(base.Wrapper[Any], base.Regressor):
     @classmethod
     def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
         yield {"regressor": preprocessing.StandardScaler() | linear_model.LinearRegression()}
-
-
-def _quantile_model(regressor: Any, quantile: float) -> Any:
-    model = regressor.clone()
-    last_step: Any = unwrap_estimator(model)
-    if not isinstance(getattr(last_step, "loss", None), optim.losses.RegressionLoss):
-        raise SettingError(
-            f'the score "cqr" needs quantile models, and {last_step} takes no loss; '
-            "give lower_regressor and upper_regressor"
-        )
-    last_step.loss = optim.losses.Quantile(quantile)
-    return model

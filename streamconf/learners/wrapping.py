@@ -1,41 +1,15 @@
-"""What the river wrappers share."""
+"""Checks of what a river wrapper is given, and the making of its calibrator."""
 
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from river import conf
+from river.base.estimator import unwrap_estimator
 
-from streamconf.calibration.issued import Issued, Status
 from streamconf.errors import SettingError
 from streamconf.validation import require_choice
 
 Built = TypeVar("Built")
-
-
-class RiverInterval(conf.Interval):
-    """river's interval, with `status` and the other levels. `issued` is the calibrator's own."""
-
-    issued: Issued
-
-    __init__ = object.__init__  # setting the fields from outside saves a Python call per event
-
-    @property
-    def status(self) -> Status:
-        return self.issued.status
-
-    def at(self, confidence_level: float) -> conf.Interval:
-        lower, upper, _ = self.issued.at(confidence_level)
-        return conf.Interval(lower, upper)
-
-    def __repr__(self) -> str:
-        return f"Interval(lower={self.lower}, upper={self.upper}, status={self.status.value!r})"
-
-
-def river_interval(issued: Issued) -> RiverInterval:
-    interval: RiverInterval = RiverInterval()
-    interval.lower, interval.upper, interval.issued = issued.lower, issued.upper, issued
-    return interval
 
 
 def build_calibrator(
@@ -50,8 +24,12 @@ def build_calibrator(
     return kind(level, **settings)
 
 
-def require_method(name: str, model: object, method: str, hint: str = "") -> None:
-    if not (hasattr(model, method) and hasattr(model, "learn_one")) or isinstance(model, type):
+def require_method(name: str, model: Any, method: str) -> None:
+    """A pipeline has every method, whatever its last step can do."""
+    last_step = unwrap_estimator(model)
+    if isinstance(model, type) or not (hasattr(last_step, method) and hasattr(model, "learn_one")):
+        forecasts = method != "forecast" and hasattr(last_step, "forecast")
+        hint = "; ConformalForecaster wraps a forecaster" if forecasts else ""
         raise SettingError(
-            f"{name} must be a river model, with {method} and learn_one{hint}; got {model!r:.80}"
+            f"{name} must be a river model, with {method} and learn_one{hint}; got {model!s:.80}"
         )

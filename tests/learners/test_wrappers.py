@@ -10,18 +10,21 @@ from river import (
     compose,
     conf,
     datasets,
+    dummy,
     evaluate,
     feature_extraction,
     linear_model,
     metrics,
     naive_bayes,
     preprocessing,
+    stats,
     stream,
     time_series,
     tree,
 )
 
 from streamconf import (
+    Calibrator,
     ConformalClassifier,
     ConformalForecaster,
     ConformalRegressor,
@@ -49,6 +52,10 @@ def logistic():
     return preprocessing.StandardScaler() | linear_model.LogisticRegression()
 
 
+def lagged():
+    return compose.Select("month") | time_series.SNARIMAX(2, 0, 0)
+
+
 def residuals(model, key=None):
     return model.calibrator.window(key).scores().tolist()
 
@@ -66,6 +73,7 @@ def plain(regressor, **settings):
     ],
     ids=lambda model: type(model).__name__,
 )
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_river_accepts_the_estimator(model):
     checks.check_estimator(model)
 
@@ -83,6 +91,54 @@ def test_it_takes_the_place_of_the_jackknife():
     assert isinstance(interval, conf.Interval)
     assert interval.center == interval.lower + interval.width / 2
     assert (interval.status, len(ours.pending), len(residuals(ours))) == ("ok", 0, 200)
+
+
+@pytest.mark.parametrize("names", [lambda n: {}, lambda n: {"id": n}], ids=["content", "id"])
+@pytest.mark.parametrize("burst", [1, 7])
+def test_it_gives_what_a_calibrator_gives_alarms_included(names, burst):
+    settings = {"confidence_level": (0.8, 0.5, 0.9), "window": 3000}
+    model, calibrator = ConformalRegressor(LastValue(), **settings), Calibrator(**settings)
+    labels = np.random.default_rng(0).normal(size=2100) * np.repeat([1, 1, 10], 700)
+    for start in range(0, len(labels), burst):
+        events, waiting = range(start, start + burst), []
+        for n in events:
+            waiting.append(issued := calibrator.predict(model.regressor.value))
+            if n % 5 == 0:
+                assert model.predict_one({"n": n}, **names(n)) == issued.prediction
+            interval = model.predict_one({"n": n}, with_interval=True, **names(n))
+            np.testing.assert_equal((interval.lower, interval.upper), (issued.lower, issued.upper))
+            assert interval.issued.to_bytes() == issued.to_bytes()
+        for n, issued in zip(events, waiting, strict=True):
+            model.learn_one({"n": n}, labels[n], **names(n))
+            calibrator.update(issued, labels[n])
+    assert model.calibrator.to_bytes() == calibrator.to_bytes()
+    assert list(model.calibrator.alarms) == list(calibrator.alarms) != []
+
+
+def test_weight_and_scale_reach_the_calibrator():
+    model = plain(compose.Select("a") | LastValue(), score="normalized")
+    model.predict_one({"a": 1}, weight=3.0, scale=4.0)
+    model.learn_one({"a": 1}, 8.0)
+    model.learn_one({"a": 2}, 9.0, weight=5.0, scale=2.0)
+    assert residuals(model) == [2, 0.5]
+    assert model.calibrator.window().weights().tolist() == [3, 5]
+
+
+def test_a_model_may_predict_none_until_it_has_learnt():
+    model = plain(dummy.StatisticRegressor(stats.Quantile(0.5)))
+    assert model.predict_one({}) is None
+    assert model.predict_one({}, with_interval=True).status == "warming_up"
+    model.learn_one({}, 3.0)
+    assert (model.predict_one({}), residuals(model)) == (3, [3])
+
+
+def test_a_prediction_that_is_no_number_is_refused_and_does_not_wait():
+    model = plain(LastValue())
+    model.learn_one({}, 1.0)
+    model.regressor.value = math.nan
+    with pytest.raises(InputError, match="y_pred must be"):
+        model.predict_one({})
+    assert len(model.pending) == 0
 
 
 def test_a_clone_keeps_the_settings_and_forgets_the_scores():
@@ -163,6 +219,13 @@ def test_waiting_predictions_are_bounded_and_evictions_counted():
     assert (len(model.pending), model.pending.evicted) == (9, 41)
 
 
+def test_predictions_in_a_row_keep_the_bound():
+    model = plain(LastValue(), max_pending=10)
+    for n in range(25):
+        model.predict_one({"n": n})
+    assert (len(model.pending), model.pending.evicted) == (10, 15)
+
+
 def test_labels_without_a_prediction_keep_the_bound_too():
     model = plain(LastValue(), max_pending=3)
     for n in range(20):
@@ -172,7 +235,7 @@ def test_labels_without_a_prediction_keep_the_bound_too():
     assert len(model.pending) + model.pending.evicted == len(residuals(model)) == 20
 
 
-@pytest.mark.parametrize("y", [math.nan, math.inf, None, "7"])
+@pytest.mark.parametrize("y", [math.nan, math.inf, 10**400, None, "7"])
 def test_a_bad_label_changes_nothing(y):
     model = plain(LastValue(1.0))
     model.predict_one({})
@@ -211,19 +274,27 @@ def test_the_wrappers_work_at_the_end_of_a_pipeline():
     assert len(regressor[-1].pending) == len(classifier[-1].pending) == 0
 
 
+def test_the_end_of_a_pipeline_warns_once_that_it_needs_ids():
+    model = preprocessing.StandardScaler() | plain(linear_model.LinearRegression())
+    with pytest.warns(UserWarning, match="Wrap the whole pipeline") as caught:
+        evaluate.progressive_val_score(datasets.TrumpApproval(), model, metrics.MAE(), delay=10)
+    assert len(caught) == 1
+
+
 @pytest.mark.statistical
-def test_cqr_follows_the_noise():
+@pytest.mark.parametrize(("mean", "contrast"), [(0, 3), (1000, 2.5)])
+def test_cqr_follows_the_noise_wherever_the_labels_lie(mean, contrast):
     random = np.random.default_rng(0)
     model = ConformalRegressor(linear(), 0.9, method="split", score="cqr")
     spread = random.uniform(0.1, 2, 4000)
-    labels, intervals = spread * random.normal(size=4000), []
+    labels, intervals = mean + spread * random.normal(size=4000), []
     for x, y in zip(spread.tolist(), labels.tolist(), strict=True):
         intervals.append(model.predict_one({"x": x}, with_interval=True))
         model.learn_one({"x": x}, y)
     widths = np.array([interval.width for interval in intervals[2000:]])
     covered = [y in interval for y, interval in zip(labels, intervals, strict=True)]
     assert np.mean(covered[2000:]) == pytest.approx(0.9, abs=0.02)
-    assert widths[spread[2000:] > 1.5].mean() > 3 * widths[spread[2000:] < 0.5].mean()
+    assert widths[spread[2000:] > 1.5].mean() > contrast * widths[spread[2000:] < 0.5].mean()
 
 
 def test_cqr_takes_the_callers_own_quantile_models():
@@ -255,6 +326,16 @@ def test_a_forecaster_with_a_horizon_calibrates_in_training_and_in_evaluation():
     assert all(math.isfinite(interval.width) for interval in model.forecast(12, with_interval=True))
 
 
+def test_a_forecaster_may_be_a_pipeline():
+    model, bare = ConformalForecaster(lagged(), 0.8), lagged()
+    for step in range(30):
+        x = {"month": step % 12, "note": "text"}
+        assert model.forecast(1, [x]) == bare.forecast(1, [x])
+        model.learn_one(step / 30, x)
+        bare.learn_one(x, step / 30)
+    assert model.forecast(1, [x], with_interval=True)[0].status == "ok"
+
+
 def test_a_classifier_predicts_as_its_model_does_and_takes_text():
     bare = feature_extraction.BagOfWords() | naive_bayes.MultinomialNB()
     model = ConformalClassifier(copy.deepcopy(bare), 0.8)
@@ -276,6 +357,9 @@ def test_a_classifier_predicts_as_its_model_does_and_takes_text():
         (lambda: ConformalRegressor(tree.HoeffdingTreeRegressor(), score="cqr"), "lower_regressor"),
         (lambda: ConformalRegressor(linear(), lower_regressor=linear()), "upper_regressor"),
         (lambda: ConformalClassifier(linear()), "probabilities"),
+        (lambda: ConformalRegressor(logistic()), "ConformalClassifier"),
+        (lambda: ConformalRegressor(lagged()), "ConformalForecaster"),
+        (lambda: ConformalForecaster(linear()), "with forecast"),
     ],
 )
 def test_bad_settings_are_explained(make, message):
