@@ -1,4 +1,4 @@
-"""The drift monitor's cost, and its detection delays beside river's detectors."""
+"""The drift monitor's false alarms and detection delays, beside river's detectors."""
 
 import functools
 
@@ -6,54 +6,12 @@ import numpy as np
 from river import drift as river
 from scipy import stats
 
-from benchmarks.harness import Contender, microseconds, print_races, print_table, race, size
-from streamconf import Calibrator
+from benchmarks.harness import print_table, size
 from streamconf.drift import DriftMonitor
 
 RUN_LENGTH = 100_000
 CALM_EVENTS, RUNS, HORIZON = size(1_000_000, 2000), size(60, 2), size(300, 40)
 CHANGES = {"Noise x3": (0, 3), "Noise /3": (0, 1 / 3), "Bias +1 sd": (1, 1)}
-
-
-def added_cost():
-    events = size(1_000_000)
-    y = np.random.default_rng(0).normal(size=events)
-    gaps = np.where(np.random.default_rng(1).random(events) < 0.05, np.nan, y)
-
-    def contender(method, labels, on_drift):
-        def prepare():
-            calibrator = Calibrator(0.9, method, on_drift=on_drift)
-            calibrator.run(np.zeros(200), y[:200])
-            return functools.partial(calibrator.run, np.zeros(events), labels)
-
-        return Contender(method, prepare, events)
-
-    for method, labels, case in (
-        ("split", y, "split"),
-        ("split", gaps, "split, 5% of labels lost"),
-        ("auto", y, "auto"),
-    ):
-        off, on = microseconds(*(contender(method, labels, mode) for mode in (None, "reweight")))
-        yield case, f"{off:.3f}", f"{on - off:.3f}", f"{on / off:.2f}x"
-
-
-def update_race():
-    scores = np.abs(np.random.default_rng(0).normal(size=size(300_000))).tolist()
-
-    def contender(kind, events):
-        def prepare():
-            (update := kind().update)(0.0)
-            return lambda: [update(score) for score in scores[:events]]
-
-        return Contender(kind.__name__, prepare, events)
-
-    ours = contender(DriftMonitor, len(scores))
-    for kind, events in (
-        (river.ADWIN, len(scores)),
-        (river.PageHinkley, len(scores)),
-        (river.KSWIN, size(2000)),
-    ):
-        yield race("DriftMonitor.update", ours, contender(kind, events))
 
 
 def alarms_of(detector, errors):
@@ -137,7 +95,5 @@ def detection():
 
 
 if __name__ == "__main__":
-    print_table(("Arrays", "µs per event", "The monitor adds", "Ratio"), added_cost())
-    print_races(update_race())
     print(f"False alarms in {CALM_EVENTS:,} events, and the median delay over {RUNS} changes:\n")
     print_table(("Detector", "Normal", "Student t(3)", *CHANGES), detection())

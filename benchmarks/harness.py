@@ -1,65 +1,66 @@
-"""Times contenders side by side and prints the ratios as a Markdown table."""
+"""Sizes jobs by their CPU time, times them, and prints Markdown tables."""
 
 import gc
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from functools import partial
 
 QUICK = "--quick" in sys.argv  # tiny sizes: checks that a benchmark runs, and measures nothing
+ROUND_SECONDS = 0.04
 
-
-class Contender(NamedTuple):
-    """`prepare` does the untimed set-up and returns the job, which handles `events` events."""
-
-    name: str
-    prepare: Callable[[], Callable[[], object]]
-    events: int
-
-
-class Row(NamedTuple):
-    case: str
-    ours_us: float
-    peer: str = ""
-    peer_us: float = 0.0
+Job = Callable[[], object]
+Contender = Callable[[int], Job]  # does the untimed set-up of a job of so many more events
 
 
 def size(full: int, quick: int = 200) -> int:
     return quick if QUICK else full
 
 
-def microseconds(*contenders: Contender, rounds: int = 3) -> list[float]:
-    """Each one's least CPU time per event, over rounds in which they take turns."""
-    best = [float("inf")] * len(contenders)
-    for _ in range(1 if QUICK else rounds):
+def cpu_seconds(job: Job) -> float:
+    gc.freeze()  # No job pays for walking the objects of the set-up, or of another contender.
+    start = time.process_time()
+    job()
+    used = time.process_time() - start
+    gc.unfreeze()
+    return used
+
+
+def sized(
+    run: Callable[[int], float], seconds: float, least: int = 1, most: int = 1_000_000
+) -> tuple[int, float]:
+    """How many events keep `run` busy for about `seconds`, and the time that it gave for them."""
+    count = least
+    while (used := run(count)) < 0.7 * seconds and count < most and not QUICK:
+        count = min(int(count * seconds / max(used, seconds / 20)) + 1, most)
+    return count, used
+
+
+def side_by_side(
+    *contenders: Contender, rounds: int = 3, least: int = 1, most: int = 1_000_000
+) -> list[float]:
+    """Each one's least CPU time an event, in µs, over rounds in which they take turns."""
+
+    def run(contender: Contender, count: int) -> float:
+        return cpu_seconds(contender(count))
+
+    for contender in contenders:
+        contender(1)()  # compiles and imports
+    firsts = [sized(partial(run, one), ROUND_SECONDS, least, most) for one in contenders]
+    counts, best = map(list, zip(*firsts, strict=True))
+    for _ in range(size(rounds - 1, 0)):
         for place, contender in enumerate(contenders):
-            job = contender.prepare()
-            gc.collect()
-            start = time.process_time()
-            job()
-            best[place] = min(best[place], 1e6 * (time.process_time() - start) / contender.events)
-    return best
+            if best[place] < 10 * ROUND_SECONDS:  # a long run evens out its own noise
+                best[place] = min(best[place], run(contender, counts[place]))
+    return [1e6 * used / count for used, count in zip(best, counts, strict=True)]
 
 
-def race(case: str, ours: Contender, *peers: Contender, rounds: int = 3) -> Row:
-    """Ours against the fastest of the peers, if there are any."""
-    ours_us, *peers_us = microseconds(ours, *peers, rounds=rounds)
-    if not peers:
-        return Row(case, ours_us)
-    peer_us, peer = min(zip(peers_us, (peer.name for peer in peers), strict=True))
-    return Row(case, ours_us, peer, peer_us)
+def microseconds(contender: Contender, **limits: int) -> float:
+    return side_by_side(contender, **limits)[0]
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
+    print("| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|", flush=True)
     for row in rows:
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print()
-
-
-def print_races(rows: Iterable[Row]) -> None:
-    def cells(row: Row) -> tuple[str, ...]:
-        ratio = f"{row.peer_us / row.ours_us:,.1f}x" if row.peer else ""
-        return row.case, f"{row.ours_us:.3g}", row.peer or "none", ratio
-
-    print_table(("Case", "µs per event", "Fastest peer", "Our speed"), map(cells, rows))

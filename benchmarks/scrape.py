@@ -6,7 +6,7 @@ import urllib.request
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, generate_latest
 
-from benchmarks.harness import Contender, print_races, print_table, race, size
+from benchmarks.harness import cpu_seconds, print_table, size
 from streamconf import Calibrator
 from streamconf.engine.config import parse_config
 from streamconf.engine.engine import Engine
@@ -42,7 +42,11 @@ def milliseconds(job, prepare=lambda: None, rounds=20):
     return f"{np.median(times[1:]):.3g}", f"{max(times[1:]):.3g}"
 
 
-def labelled_counters(registry=None):
+def microseconds_a_key(job):
+    return 1e6 * min(cpu_seconds(job) for _ in range(3)) / KEYS
+
+
+def labelled_counters(registry):
     """The usual way: a series for every key."""
     judged, covered = (Counter(n, n, ["key"], registry=registry) for n in ("judged", "covered"))
 
@@ -57,9 +61,8 @@ def labelled_counters(registry=None):
 
 def main():
     peer_registry, engine = CollectorRegistry(), Engine(CONFIG)
-    peer = Contender("Counter.labels().inc()", labelled_counters, KEYS)
-    labelled_counters(peer_registry)
-    scrapes, races = [], []
+    theirs = microseconds_a_key(labelled_counters(peer_registry))
+    scrapes, ours = [], {}
 
     with worker_metrics(CONFIG) as (metrics, port):
         metrics.watch(0, engine)
@@ -82,7 +85,7 @@ def main():
         scrapes.append(("Worker, over HTTP", *milliseconds(scrape)))
         refresh = milliseconds(metrics.refresh, make_refresh_due)
         scrapes.append(("The worker's refresh, which a scrape may wait for", *refresh))
-        races.append(race("Worker: count a label", Contender("", lambda: record, KEYS), peer))
+        ours["Worker"] = microseconds_a_key(record)
 
     calibrator, registry = Calibrator(), CollectorRegistry()
     registry.register(collector := CalibratorCollector(calibrator))
@@ -97,10 +100,13 @@ def main():
     scrapes.append(("Library", *milliseconds(lambda: generate_latest(registry), record_each)))
     peers = milliseconds(lambda: generate_latest(peer_registry), rounds=2)
     scrapes.append(("Two prometheus-client counters by key", *peers))
-    races.append(race("Library: count a label", Contender("", lambda: record_each, KEYS), peer))
+    ours["Library"] = microseconds_a_key(record_each)
 
     print_table((f"Scrape at {KEYS:,} keys (target {TARGET_MS} ms)", "Median ms", "Most"), scrapes)
-    print_races(races)
+    print_table(
+        ("Counting a label", "µs", "Our speed over Counter.labels().inc()"),
+        ((name, f"{used:.3g}", f"{theirs / used:.1f}x") for name, used in ours.items()),
+    )
 
 
 if __name__ == "__main__":

@@ -1,101 +1,52 @@
 """What a conformal wrapper adds to a river model's time, beside what river's own adds."""
 
-import functools
+from functools import partial
 
-import numpy as np
-from river import conf, dummy, linear_model, preprocessing, stats
+from river import dummy, linear_model, preprocessing, stats
 
-from benchmarks.harness import Contender, microseconds, print_table, size
-from streamconf import ConformalClassifier, ConformalRegressor
+from benchmarks.harness import print_table, side_by_side, size
+from benchmarks.table.rows import Case
+from benchmarks.table.wrappers import (
+    contender,
+    our_classifier,
+    our_regressor,
+    points,
+    rivers_regressor,
+    trained,
+)
 
-EVENTS = size(20_000)
 REGRESSORS = {
     "running mean": lambda: dummy.StatisticRegressor(stats.Mean()),
     "linear": linear_model.LinearRegression,
     "scaler and linear": lambda: preprocessing.StandardScaler() | linear_model.LinearRegression(),
 }
+PLAIN = Case(size(1000, 30))
+race = partial(side_by_side, rounds=20)  # The answers are small differences, so they need many.
 
 
-@functools.cache
-def stream(count, classes=False):
-    random = np.random.default_rng(0)
-    table = random.normal(size=(count, 5))
-    y = table.sum(axis=1) + random.normal(size=count)
-    features = [dict(zip("abcde", row, strict=True)) for row in table.tolist()]
-    return features, (y > 0 if classes else y).tolist()
-
-
-def contender(name, make, loop, window, delay=0, classes=False):
-    """The model has a full window, and `delay` predictions that wait for their labels."""
-
-    def prepare():
-        model, past = make(), size(window, 50) + delay
-        features, labels = stream(past + EVENTS, classes)
-        for x, y in zip(features[: past - delay], labels, strict=False):
-            model.learn_one(x, y)
-        for x in features[past - delay : past]:
-            model.predict_one(x)
-        late = slice(past - delay, None)
-        rows = list(zip(features[past:], features[late], labels[late], strict=False))
-        return lambda: loop(model, rows)
-
-    return Contender(name, prepare, EVENTS)
-
-
-def points(model, rows):
-    for x, judged, y in rows:
-        model.predict_one(x)
-        model.learn_one(judged, y)
-
-
-def intervals(model, rows):
-    for x, judged, y in rows:
-        model.predict_one(x, with_interval=True)
-        model.learn_one(judged, y)
-
-
-def sets(model, rows):
-    for x, judged, y in rows:
-        model.predict_set_one(x)
-        model.learn_one(judged, y)
-
-
-def regression(name, window, delay=0, method="split"):
+def regression(name, case=PLAIN, method="split"):
     make = REGRESSORS[name]
-    bare, ours, theirs = microseconds(
-        contender("bare", make, points, 100, delay),
-        contender(
-            "ours",
-            lambda: ConformalRegressor(make(), 0.9, window, method=method, score="signed"),
-            intervals,
-            window,
-            delay,
-        ),
-        contender(
-            "river", lambda: conf.RegressionJackknife(make(), 0.9, window), intervals, window, delay
-        ),
-        rounds=5 if window <= 1000 else 2,
+    bare, ours, theirs = race(
+        contender(trained(make()), points, case),
+        our_regressor(make, case, method=method, score="signed"),
+        rivers_regressor(make, case),
     )
-    case = f"{name}, {method}, window {window:,}" + (f", {delay} late" if delay else "")
+    title = f"{name}, {method}, window {case.size:,}" + f", {case.delay} late" * bool(case.delay)
     ratio = (theirs - bare) / (ours - bare)
-    return case, f"{bare:.2f}", f"{ours - bare:.2f}", f"{theirs - bare:.2f}", f"{ratio:.1f}x"
+    return title, f"{bare:.2f}", f"{ours - bare:.2f}", f"{theirs - bare:.2f}", f"{ratio:.1f}x"
 
 
 def classification():
-    make = linear_model.LogisticRegression
-    bare, ours = microseconds(
-        contender("bare", make, points, 100, classes=True),
-        contender("ours", lambda: ConformalClassifier(make(), 0.9), sets, 1000, classes=True),
-    )
-    return "logistic, auto, window 1,000", f"{bare:.2f}", f"{ours - bare:.2f}", "none", ""
+    model = trained(linear_model.LogisticRegression(), classes=True)
+    bare, ours = race(contender(model, points, PLAIN, classes=True), our_classifier(PLAIN))
+    return f"logistic, auto, window {PLAIN.size:,}", f"{bare:.2f}", f"{ours - bare:.2f}", "-", "-"
 
 
 def rows():
-    for name in REGRESSORS:
-        yield regression(name, 1000)
-    yield regression("linear", 100_000)
-    yield regression("linear", 1000, delay=100)
-    yield regression("linear", 1000, method="auto")
+    yield from map(regression, REGRESSORS)
+    yield regression("linear", Case(size(100_000, 60)))
+    yield regression("linear", PLAIN._replace(delay=100))
+    yield regression("linear", method="auto")
     yield classification()
 
 

@@ -1,0 +1,1 @@
+"""The rows of the one table. Each part has a function `rows`, which measures nothing yet."""
