@@ -8,6 +8,7 @@ import atexit
 import contextlib
 import functools
 import os
+import secrets
 import shutil
 import subprocess
 import tempfile
@@ -125,7 +126,8 @@ def deploy(contender, engine=""):
 
 def start(deployment, contender):
     if contender != QUIX:
-        return deployment.start()
+        # Stored state with a learner in it is signed.
+        return deployment.start(environment={"STREAMCONF_STATE_KEY": secrets.token_hex()})
     script = Path(__file__).with_name("kafka_quix.py")
     arguments = deployment.address, deployment.group, deployment.folder / "quix"
     # -P keeps this folder, whose modules could hide a library, off the path.

@@ -30,7 +30,8 @@ file. Unless its column says otherwise, a case has the small window, one key and
 - A peer that has no keys, late labels or sliding window is timed without them, which favours it.
   Quix Streams cannot store a large window. Several peers in a row are named column by column.
 - A wrapper's time includes its model's. Replay's small file includes start-up; its other cases
-  have the large file, less the time of the small one."""
+  have the large file, less the time of the small one.
+- A Kafka cell is about a second of the worker's CPU, which need not include a snapshot."""
 
 
 class Case(NamedTuple):
@@ -79,7 +80,8 @@ def figure(value: float, digits: int = 3) -> str:
 
 
 def cells(row: Row) -> list[str]:
-    gc.collect()
+    if any(case and case.keys > 1 for case in row.cases):
+        gc.collect()  # The last row's keys may hold hundreds of megabytes.
     ordered = sorted(filter(None, row.cases))  # those of one size in a run, to share their set-up
     ours = {case: row.ours(case) for case in ordered}
     texts, winners = {case: figure(ours[case]) for case in ordered}, {}
