@@ -45,14 +45,17 @@ def feature_fault(features: Any) -> str | None:
             or isinstance(value, str)
             or (isinstance(value, int) and abs(value) < 2**63)
         ):
-            return f"feature {name!r:.80} must be text or a finite number; got {value!r:.80}"
+            return (
+                f"feature {name!r:.80} must be text or a finite number no larger than "
+                f"{_LARGEST_FEATURE:g}; got {value!r:.80}"
+            )
     return None
 
 
 class Learner:
     def __init__(self, settings: LearnerSettings, task: Task, seed: int) -> None:
         self._settings, self._task = settings, task
-        self._make = _factory(settings, task.models, seed)
+        self._make = model_factory(settings, task.models, seed)
         self._models: dict[int, Any] = {}
         self._waiting: dict[int, tuple[int, Features]] = {}  # by slot: whose model, and what it saw
 
@@ -126,7 +129,9 @@ class Learner:
         return dataclasses.replace(events, value=value)
 
 
-def _factory(settings: LearnerSettings, built_in: dict[str, Any], seed: int) -> Callable[[], Any]:
+def model_factory(
+    settings: LearnerSettings, built_in: dict[str, Any], seed: int
+) -> Callable[[], Any]:
     """Makes one model at once, so that a bad setting shows before the first event."""
     name = settings.model
     if ":" not in name:

@@ -10,22 +10,24 @@ from streamconf.errors import SettingError, StateError
 
 KEY_VARIABLE = "STREAMCONF_STATE_KEY"
 _SHORTEST_KEY = 16
+_PROTOCOL = 5
 _WAY_OUT = "Pass --fresh-learner to keep the calibration and start the learner anew."
 
 
-def signing_key() -> bytes:
-    key = os.environ.get(KEY_VARIABLE, "")
-    if len(key) < _SHORTEST_KEY:
+def require_storable(model: object) -> None:
+    _signing_key()
+    try:
+        pickle.loads(pickle.dumps(model, _PROTOCOL))
+    except Exception as error:
         raise SettingError(
-            f"stored state with a learner is signed: set {KEY_VARIABLE} to a secret of at least "
-            f"{_SHORTEST_KEY} characters, such as the output of `openssl rand -hex 32`, and keep it"
-        )
-    return os.fsencode(key)
+            f"learner.model cannot be saved, as it does not pickle ({error!r}): build it from "
+            "classes and functions at the top level of a module, without lambdas"
+        ) from error
 
 
 def dump(models: object) -> dict[str, Any]:
     try:
-        pickled = pickle.dumps(models, protocol=5)
+        pickled = pickle.dumps(models, _PROTOCOL)
     except Exception as error:
         raise StateError(
             f"the learner cannot be saved, as it does not pickle: {error!r}"
@@ -57,4 +59,14 @@ def load(signed: dict[str, Any]) -> Any:
 
 
 def _signature(river: str, pickled: bytes) -> bytes:
-    return hmac.digest(signing_key(), b"%s\0%s" % (river.encode(), pickled), "sha256")
+    return hmac.digest(_signing_key(), b"%s\0%s" % (river.encode(), pickled), "sha256")
+
+
+def _signing_key() -> bytes:
+    key = os.environ.get(KEY_VARIABLE, "")
+    if len(key) < _SHORTEST_KEY:
+        raise SettingError(
+            f"stored state with a learner is signed: set {KEY_VARIABLE} to a secret of at least "
+            f"{_SHORTEST_KEY} characters, such as the output of `openssl rand -hex 32`, and keep it"
+        )
+    return os.fsencode(key)

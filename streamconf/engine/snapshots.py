@@ -8,6 +8,8 @@ import msgspec
 from streamconf.engine import signing
 from streamconf.engine.config import Config
 from streamconf.engine.engine import Engine
+from streamconf.engine.learner import model_factory
+from streamconf.engine.tasks import task_class
 from streamconf.errors import StateError
 from streamconf.storage.envelope import checking, require, seal, unseal
 
@@ -15,9 +17,11 @@ _KIND = "engine state"
 
 
 def require_saveable(config: Config) -> None:
-    """Raise now what `snapshot` would raise later."""
-    if config.learner:
-        signing.signing_key()
+    """Raise now what `snapshot` or `restore` would raise later."""
+    task = task_class(config)
+    if config.learner and task.needs.prediction:  # `Engine` refuses a learner for any other task
+        make = model_factory(config.learner, task.models, config.calibration.seed)
+        signing.require_storable(make())
 
 
 def snapshot(engines: Sequence[Engine], extra: object = None) -> bytes:
