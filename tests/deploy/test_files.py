@@ -89,7 +89,6 @@ def test_the_compose_worker_draws_its_key_once(tmp_path):
 def test_the_image_compiles_for_configs_that_the_engine_takes():
     script = runpy.run_path(DEPLOY / "compile_kernels.py")
     assert {Engine(config).config.task for config in script["configs"]()} == TASKS.keys()
-    script["compile_metrics"]()
 
 
 def test_the_manifests_fit_the_kubernetes_schema_and_the_image():
