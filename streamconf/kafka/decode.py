@@ -7,6 +7,7 @@ from operator import is_not
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Raw
 from numpy.typing import NDArray
 
 from streamconf.engine.config import Config
@@ -64,7 +65,7 @@ class Decoder:
         limit = self._settings.max_message_bytes
         for place in _rows(sizes > limit):
             faults[place] = (
-                f"the message has {sizes[place]:,.0f} bytes; max_message_bytes is {limit:,}"
+                f"the message has {sizes[place]:,} bytes; max_message_bytes is {limit:,}"
             )
         for place in _rows((value_sizes > 2 * schema.MAX_NESTING) & (sizes <= limit)):
             if schema.nests_too_deep(values[place]):
@@ -87,9 +88,8 @@ class Decoder:
             said_label = _equal(list(map(self._get.topic, messages)), self._settings.label_topic)
             said_prediction = ~said_label
         elif any(columns["type"]):
-            said_label, said_prediction = (
-                _equal(columns["type"], t) for t in ("label", "prediction")
-            )
+            said_label = _equal(columns["type"], Raw(b'"label"'))
+            said_prediction = _equal(columns["type"], Raw(b'"prediction"'))
         else:
             said_label = said_prediction = nowhere
         is_label = said_label | (labelled & ~said_prediction)
@@ -150,8 +150,8 @@ def _given(column: Sequence[Any]) -> Mask:
     return np.frombuffer(bytes(map(is_not, column, repeat(None))), np.bool_)
 
 
-def _equal(column: Sequence[Any], text: str) -> Mask:
-    return np.array([item == text for item in column], np.bool_)
+def _equal(column: Sequence[Any], wanted: object) -> Mask:
+    return np.array([item == wanted for item in column], np.bool_)
 
 
 def _present(column: Sequence[Any]) -> Sequence[Any] | None:

@@ -96,16 +96,15 @@ class Encoder:
 
     def _outgoing(self, topic: str, given: Columns, rows: Ints, columns: Columns) -> Outgoing:
         """A result that the topic cannot take, such as a huge set, must not block the partition."""
-        keys, values, room = (
-            _take(given["message_key"], rows),
-            as_json(columns),
-            self._layout.room[topic],
-        )
+        keys, values = _take(given["message_key"], rows), as_json(columns)
+        room = self._layout.room[topic]
         if max(map(len, values)) + self._settings.max_message_bytes > room:
-            for place, (key, value) in enumerate(zip(keys, values, strict=True)):
-                if len(key or b"") + len(value) > room:
-                    names = self._echo(given, rows[place : place + 1], "key", "id", "horizon")
-                    [values[place]] = as_json(names | {"status": ["too_large"]})
+            sizes = [len(key or b"") + len(value) for key, value in zip(keys, values, strict=True)]
+            places = np.flatnonzero(np.array(sizes) > room)
+            names = self._echo(given, rows[places], "key", "id", "horizon")
+            notices = as_json(names | {"status": ["too_large"] * len(places)})
+            for place, notice in zip(places.tolist(), notices, strict=True):
+                values[place] = notice
         return Outgoing(self._layout.place(topic, self._partition), keys, values)
 
     def dead_letter(self, get: Getters, message: Message, reason: str) -> Outgoing:

@@ -16,9 +16,8 @@ from streamconf.kafka.logs import log
 
 SAMPLE = 8
 LABELS_PER_VERDICT = 1000
-UNMATCHED_SHARE = (
-    0.3  # Two partitioners agree on half the keys of two partitions, and on fewer of more.
-)
+# Two partitioners agree on half the keys of two partitions, and on fewer of more.
+UNMATCHED_SHARE = 0.3
 REPEAT_SECONDS = 600
 
 _HASHES: dict[str, Callable[[bytes], int]] = {

@@ -52,7 +52,8 @@ def wanted_fields(config: Config, needs: Needs) -> list[Field]:
         types["label_time"] = types["time"]
     return [
         *(Field(name, getattr(config.fields, name), kind | None) for name, kind in types.items()),
-        Field("type", config.kafka.type_field, Any),
+        # Unparsed, since a field of this name may hold anything of the sender's own.
+        Field("type", config.kafka.type_field, msgspec.Raw),
         *(Field(PASSED + name, name, msgspec.Raw) for name in config.kafka.pass_through),
     ]
 

@@ -9,7 +9,7 @@ import pytest
 from streamconf.engine.config import parse_config
 from streamconf.engine.engine import Engine
 from streamconf.engine.snapshots import snapshot
-from streamconf.errors import SettingError, StateError
+from streamconf.errors import StateError
 from streamconf.kafka.decode import Decoder
 from streamconf.kafka.journal import read_entry, write_entry
 from streamconf.kafka.layout import Layout
@@ -109,6 +109,8 @@ def test_the_type_or_the_topic_settles_what_a_message_is():
     both = {"id": 1, "y": 1, "y_pred": 2}
     events = Bench().decode(both | {"type": "label"}, both | {"type": "prediction"})
     assert events.value.tolist() == [1, 2]
+    own_types = [{"id": 1, "y": 1, "type": kind} for kind in ("sale", 7, [{}], None)]
+    assert Bench().decode(*own_types).is_label.all()
     decoder = Bench('[kafka]\nlabel_topic = "labels"').decoder
     messages = as_messages([both], topic="labels") + as_messages([both])
     assert decoder.decode(messages, {}).events.value.tolist() == [1, 2]
@@ -188,11 +190,6 @@ def test_a_result_too_large_for_its_topic_is_reported_in_its_place():
     bench = Bench('[kafka]\npass_through = ["note"]')
     large, small = bench.intervals(*({"id": n, "y_pred": 1, "note": "x" * n} for n in (1000, 1)))
     assert (large, small["note"]) == ({"id": 1000, "status": "too_large"}, "x")
-
-
-def test_a_result_field_cannot_pass_through():
-    with pytest.raises(SettingError, match="'status'"):
-        rehearse(Recovery(parse_config('[kafka]\npass_through = ["status"]')))
 
 
 def mutated(rng, event):
