@@ -7,6 +7,7 @@ import typer
 
 from streamconf.drift import planning
 from streamconf.levels import checked_levels, percent
+from streamconf.storage.score_window import checked_window
 from streamconf.validation import whole_number
 
 _BUFFER_NAMES = {
@@ -34,7 +35,7 @@ def plan(
 ) -> None:
     """Say how many scores a level needs, and what coverage to expect by chance."""
     labels = whole_number("--labels", labels, 1, planning.MAX_LABELS)
-    window = None if window is None else whole_number("--window", window)
+    window = None if window is None else checked_window(window, "--window")
     plans = [
         _plan_level(level, tolerance, certainty, window, labels)
         for level in checked_levels(confidence_level or [0.9])

@@ -41,6 +41,7 @@ def test_a_long_window_is_not_simulated(capsys):
         ("--tolerance", "2", "tolerance must lie"),
         ("--certainty", "1", "certainty must lie"),
         ("--window", "0", "--window must be"),
+        ("--window", "1000000000000000", "--window must be"),
         ("--labels", "100000000", "--labels must be"),
     ],
 )

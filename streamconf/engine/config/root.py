@@ -67,9 +67,11 @@ def parse_config(toml: str) -> Config:
     streamconf.errors.SettingError: calibration.windwo is not a setting; did you mean 'window'?
     """
     try:
-        config = msgspec.convert(tomllib.loads(toml), Config)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        given = tomllib.loads(toml)
+    except (ValueError, RecursionError) as error:
         raise SettingError(f"this is not valid TOML: {error}") from None
+    try:
+        config = msgspec.convert(given, Config)
     except msgspec.ValidationError as error:
         raise SettingError(_explain(str(error))) from None
     config.calibration.resolved()
