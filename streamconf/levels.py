@@ -19,7 +19,7 @@ def checked_level(level: object, name: str = "confidence_level") -> float:
     value = float(str(level)) if not isinstance(level, Fraction) else float(level)
     if not (math.isfinite(value) and 0 < miss_rate(value) < 1):
         hint = f"; did you mean {value / 100:.10g}?" if 1 < value < 100 else ""
-        raise SettingError(f"{name} must lie strictly between 0 and 1, got {level}{hint}")
+        raise SettingError(f"{name} must lie strictly between 0 and 1; got {level}{hint}")
     return value
 
 
@@ -28,7 +28,7 @@ def checked_levels(levels: Any) -> tuple[float, ...]:
     several = isinstance(levels, Iterable) and not isinstance(levels, str)
     checked = tuple(map(checked_level, levels if several else [levels]))
     if not 1 <= len(checked) <= MAX_LEVELS:
-        raise SettingError(f"confidence_level takes 1 to {MAX_LEVELS} levels, got {len(checked)}")
+        raise SettingError(f"confidence_level takes 1 to {MAX_LEVELS} levels; got {len(checked)}")
     if len(set(map(miss_rate, checked))) < len(checked):
         raise SettingError(f"confidence_level names a level twice: {list(checked)}")
     return checked
@@ -58,7 +58,10 @@ def percent(level: float) -> str:
 
 
 def place_of(level: float, levels: tuple[float, ...]) -> int:
-    for place, candidate in enumerate(levels):
-        if abs(candidate - level) < 0.5 / _LARGEST_DENOMINATOR:
-            return place
-    raise SettingError(f"level {level} was not calibrated; the levels are {list(levels)}")
+    try:
+        for place, candidate in enumerate(levels):
+            if abs(candidate - level) < 0.5 / _LARGEST_DENOMINATOR:
+                return place
+    except TypeError:
+        pass
+    raise SettingError(f"level {level!r:.80} was not calibrated; the levels are {list(levels)}")

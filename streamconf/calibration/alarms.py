@@ -11,7 +11,9 @@ from streamconf.errors import StateError
 from streamconf.kernels.drift import relay
 from streamconf.storage.store import Store
 
-__all__ = ["DIRECTIONS", "Alarm", "AlarmSource"]
+__all__ = ["DIRECTIONS", "KEPT_ALARMS", "Alarm", "AlarmSource"]
+
+KEPT_ALARMS = 1000  # by a calibrator
 
 
 class AlarmSource:

@@ -3,15 +3,15 @@
 import collections
 import datetime
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from streamconf.calibration import inputs
-from streamconf.calibration.alarms import Alarm
+from streamconf.calibration.alarms import KEPT_ALARMS, Alarm
 from streamconf.calibration.core import Columns, Core
-from streamconf.calibration.delay_line import DelayLine
+from streamconf.calibration.delay_line import MAX_DELAY, DelayLine
 from streamconf.calibration.inputs import Column, Time
 from streamconf.calibration.issued import Issued
 from streamconf.calibration.keys import Key
@@ -20,17 +20,16 @@ from streamconf.calibration.settings import Settings
 from streamconf.drift.settings import Drift
 from streamconf.errors import InputError
 from streamconf.kernels import checks
-from streamconf.kernels.entries import ALARMED, FOREIGN_TICKET, NO_ROOM, SPENT_TICKET
+from streamconf.kernels.entries import ALARMED, FOREIGN_TICKET
 from streamconf.kernels.jit import unchecked
 from streamconf.kernels.scores import score_of
-from streamconf.kernels.state import LARGEST_VALUE
-from streamconf.kernels.views import WORD, Floats
+from streamconf.kernels.strict import NUMBER
+from streamconf.kernels.views import Floats
 from streamconf.storage.envelope import Saveable
 from streamconf.storage.score_window import WindowView
-from streamconf.validation import whole_number
+from streamconf.validation import as_float, whole_number
 
 _CHUNK_ROWS = 1 << 14  # keeps a plan in the CPU's cache
-_KEPT_ALARMS = 1000
 _RETRY = -100
 _NOT_A_NUMBER = (TypeError, ValueError, OverflowError)
 
@@ -87,12 +86,13 @@ class Calibrator(Saveable):
         max_keys: int = 1_000_000,
     ) -> None:
         given: dict[str, Any] = locals() | {"on_drift": on_drift or "off"}
-        self._attach(Core(Settings(**{name: given[name] for name in Settings.__struct_fields__})))
+        settings = Settings(**{name: given[name] for name in Settings.__struct_fields__})
+        self._attach(DelayLine(Core(settings)))
 
     @property
     def settings(self) -> Settings:
         """The settings, with every default filled in."""
-        return self._core.settings
+        return self.core.settings
 
     def predict(
         self,
@@ -118,11 +118,9 @@ class Calibrator(Saveable):
             code = self._admit(y_pred, key, ticket)
         if not code:
             return Issued(lower, upper, key, self._levels, ticket)
-        if code > 0:
+        if code != _RETRY:
             given = {"y_pred": y_pred, "time": time, "weight": weight, "scale": scale, "band": band}
-            raise inputs.refusal(code, given)
-        if code == NO_ROOM:
-            self._core.store.make_room()
+            self.core.prepare_retry(code, **given)
         return self.predict(y_pred, key, time, weight, scale, band)
 
     def update(self, issued: Issued, y: float) -> Alarm | None:
@@ -155,29 +153,29 @@ class Calibrator(Saveable):
         `delay` labels wait for the next call or `flush`. Returns the lower and upper bounds,
         with a column per level if there are several.
         """
-        delay = whole_number("delay", delay, 0, 2**31 - 2)
+        delay = whole_number("delay", delay, 0, MAX_DELAY)
         predictions = inputs.numbers("y_pred", y_pred)
         size = len(predictions)
         labels = inputs.numbers("y", y, size)
         context = inputs.context_columns(size, time, weight, scale, band)
-        self._refuse_faults(predictions, labels, context)
-        key_rows = self._key_rows(key, size)
+        self.core.refuse_faults(predictions, labels, context)
+        key_rows = self.core.rows_of(inputs.keys_of(key, size))
+        key_rows = key_rows if len(key_rows) == size else key_rows.repeat(size)
 
         lower, upper = np.empty((2, size, len(self._levels)))
-        with self._core.store.lock:
+        with self.core.store.lock:
             for start in range(0, size, chunk := max(_CHUNK_ROWS, delay)):
                 rows = slice(start, start + chunk)
                 given = context if context is inputs.NO_CONTEXT else context[rows]
                 columns = Columns(key_rows[rows], predictions[rows], labels[rows], given)
-                lower[rows], upper[rows] = self._advance(columns, delay)
+                lower[rows], upper[rows], _, alarms = self._line.advance(columns, delay)
+                self.alarms.extend(alarm for _, alarm in alarms)
         several = isinstance(self.settings.confidence_level, tuple)
         return (lower, upper) if several else (lower[:, 0], upper[:, 0])
 
     def flush(self) -> None:
         """Reveal the labels that `run` still holds back."""
-        nothing = np.zeros(0)
-        with self._core.store.lock:
-            self._advance(Columns(np.zeros(0, np.int64), nothing, nothing, inputs.NO_CONTEXT), 0)
+        self.alarms.extend(alarm for _, alarm in self._line.flush().alarms)
 
     def keys(self) -> list[Key]:
         """Every key that has had a prediction."""
@@ -187,20 +185,23 @@ class Calibrator(Saveable):
         """A live, read-only view of a key's scores: their quantiles, p-values and weights."""
         if key not in self._rows:
             raise InputError(f"key {key!r:.80} has had no prediction")
-        return WindowView(self._core.store, self._rows[key])
+        return WindowView(self.core.store, self._rows[key])
 
     def p_value(self, issued: Issued, y: float, tie_share: float = 1.0) -> float:
         """How ordinary the label `y` would be for this prediction, against the present window.
 
         Two-sided for signed scores. Give a uniform draw as `tie_share` to smooth it.
         """
+        if not isinstance(issued, Issued):
+            raise inputs.refusal(FOREIGN_TICKET, {})
+        y, tie_share = inputs.checked_question(y, tie_share)
         window, settings, ticket = self.window(issued.key), self.settings, issued.fields()
         low, high, scale = (float(ticket[name]) for name in ("low", "high", "scale"))
         edge = low if settings.side == "lower" else high
-        score = score_of(float(y), low, edge, scale, settings.symmetric)
-        if math.isnan(score) and y == y:
+        score = score_of(y, low, edge, scale, settings.symmetric)
+        if math.isnan(score):
             score = math.inf if settings.symmetric else math.copysign(math.inf, y - edge)
-        weight = self._core.window_weight(self._rows[issued.key], ticket)
+        weight = self.core.window_weight(self._rows[issued.key], ticket)
         signs = {tail.sign for tail in settings.tails}
         p_values = [window.p_value(score, weight, tie_share, low=sign < 0) for sign in signs]
         return min(len(signs) * min(p_values), 1.0)
@@ -209,95 +210,47 @@ class Calibrator(Saveable):
         level, method = self.settings.confidence_level, self.settings.method
         return f"Calibrator(confidence_level={level}, method={method!r})"
 
-    def _attach(self, core: Core) -> None:
-        self.alarms: collections.deque[Alarm] = collections.deque(maxlen=_KEPT_ALARMS)
-        self._core, self._line = core, DelayLine(core)
+    def _attach(self, line: DelayLine) -> None:
+        self.alarms: collections.deque[Alarm] = collections.deque(maxlen=KEPT_ALARMS)
+        self.core = core = line.core  # for the package's own use
+        self._line = line
         self._heap, self._keys = core.store.heap, core.store.keys
         self._rows, self._levels = core.rows, core.levels
-        self._blank_ticket = bytearray(
-            inputs.NO_CONTEXT.tobytes().ljust(core.ticket_words * WORD, b"\0")
-        )
+        self._blank_ticket = bytearray(core.blank_ticket)
         self._predict: Any = self._first_predict
         self._update: Any = self._first_update
 
     def _first_predict(self, *arguments: object) -> Any:
-        self._predict = self._compiled(self._core.entries.predict, 0, 0.0)
+        self._predict = self._compiled(self.core.entries.predict, 0, NUMBER)
         return self._predict(*arguments)
 
     def _first_update(self, *arguments: object) -> Any:
-        self._update = self._compiled(self._core.entries.update, 0.0)
+        self._update = self._compiled(self.core.entries.update, NUMBER)
         return self._update(*arguments)
 
-    def _compiled(self, entry: Any, *numbers: float) -> Any:
+    def _compiled(self, entry: Any, *numbers: object) -> Any:
         return unchecked(entry, self._heap, self._keys, *numbers, self._blank_ticket)
 
     def _admit(self, y_pred: Any, key: Key, ticket: bytearray) -> int:
         """Add a new key and ask for a retry, or return the fault of its first prediction."""
-        try:
-            prediction = np.array([float(y_pred)])
-        except _NOT_A_NUMBER:
-            return checks.BAD_PREDICTION
-        context = np.frombuffer(ticket, count=inputs.NO_CONTEXT.size).reshape(1, -1)
-        if fault := self._core.faults(prediction, context)[0]:
-            return int(fault)
-        self._core.rows_of([key])
+        if fault := self.core.fault_in(as_float(y_pred), ticket):
+            return fault
+        self.core.rows_of([key])
         return _RETRY
 
     def _after_update(self, code: int, issued: Issued, y: float) -> Alarm | None:
         if code == ALARMED:
-            if alarm := self._core.alarms.fetch(issued.key, self._rows[issued.key]):
+            if alarm := self.core.alarms.fetch(issued.key, self._rows[issued.key]):
                 self.alarms.append(alarm)
             return alarm
-        if code == NO_ROOM:
-            self._core.store.make_room()
-            return self.update(issued, y)
-        if code == SPENT_TICKET:
-            raise InputError("this prediction has had its label already; each takes one update")
-        if code == FOREIGN_TICKET and isinstance(issued, Issued) and self._readdress(issued):
-            return self.update(issued, y)
-        if code == FOREIGN_TICKET:
-            raise InputError(
-                "issued must come from this calibrator's predict, and from before it was saved; "
-                f"got a {type(issued).__name__} that does not"
-            )
-        raise inputs.refusal(code, {"y": y})
-
-    def _readdress(self, issued: Issued) -> bool:
-        """Mend a ticket whose key has another row since it moved here, and say whether it had."""
-        if len(issued.ticket) != len(self._blank_ticket) or issued.key not in self._rows:
-            return False
-        row = self._core.ticket_rows(np.frombuffer(issued.ticket).reshape(1, -1))
-        moved, row[0] = row[0] != self._rows[issued.key], self._rows[issued.key]
-        return bool(moved)
-
-    def _refuse_faults(self, predictions: Floats, labels: Floats, context: Floats) -> None:
-        faults = self._core.faults(predictions, context)
-        faults[np.abs(labels) > LARGEST_VALUE] = checks.BAD_LABEL
-        if faults.any():
-            row = int(np.flatnonzero(faults)[0])
-            error = inputs.refusal_in(faults[row], predictions, labels, context, row)
-            raise InputError(f"row {row}: {error}")
-
-    def _key_rows(self, key: Column, size: int) -> Any:
-        if isinstance(key, str) or not isinstance(key, Iterable):
-            return np.repeat(self._core.rows_of([key] if size else []), size)
-        keys = key.tolist() if hasattr(key, "tolist") else list(key)
-        inputs.require_length("key", len(keys), size)
-        return self._core.rows_of(keys)
-
-    def _advance(self, columns: Columns, delay: int) -> tuple[Floats, Floats]:
-        shown = self._line.advance(columns, delay)
-        self.alarms.extend(alarm for _, alarm in shown.alarms)
-        return shown.lower, shown.upper
+        self.core.prepare_retry(code, y=y)
+        return self.update(issued, y)
 
     def _export(self) -> object:
-        with self._core.store.lock:
-            return {"core": self._core.export(), "delayed": self._line.export()}
+        return self._line.export()
 
     @classmethod
     def _restore(cls, content: Any) -> Self:
-        calibrator = cls.__new__(cls)
-        calibrator._attach(core := Core.restore(content["core"]))
-        core.adopt(content["core"])
-        calibrator._line.restore(content["delayed"])
-        return calibrator
+        self = cls.__new__(cls)
+        self._attach(DelayLine.restore(content))
+        return self

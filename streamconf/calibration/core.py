@@ -10,13 +10,14 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from streamconf.calibration import inputs
 from streamconf.calibration.alarms import Alarm, AlarmSource
 from streamconf.calibration.keys import Key, checked_key, key_seed, stored_key
 from streamconf.calibration.ordering import Ordering
 from streamconf.calibration.settings import ON_DRIFT, Settings
 from streamconf.errors import InputError
 from streamconf.kernels import checks, state, window, window_entries
-from streamconf.kernels.entries import NOBODY, SHOWN, entries_for
+from streamconf.kernels.entries import NO_ROOM, NOBODY, SHOWN, entries_for
 from streamconf.kernels.heap import HEADER_WORDS
 from streamconf.kernels.step import window_weight
 from streamconf.kernels.views import WORD, Floats, Ints, offset_of
@@ -60,6 +61,7 @@ class Core:
         self.tail_words = len(tails) * method.TAIL.itemsize // WORD
         notes = len(tails) * method.NOTE.itemsize + len(self.levels) * state.INTERVAL.itemsize
         self.ticket_words: int = (method.TICKET.itemsize + notes) // WORD
+        self.blank_ticket = inputs.NO_CONTEXT.tobytes().ljust(self.ticket_words * WORD, b"\0")
         self._level_places = [sorted(self.levels).index(level) for level in self.levels]
 
         self.store = Store(method.KEY, state.FIRST_TAILS_AT + self.tail_words)
@@ -75,17 +77,21 @@ class Core:
     def rows_of(self, keys: Sequence[Any]) -> Ints:
         """The row of each key. New keys are added: all of them or, on an error, none."""
         with self.store.lock:
-            try:
-                new = [checked_key(key) for key in dict.fromkeys(keys) if key not in self.rows]
-            except TypeError as error:
-                raise InputError(f"key must be text or a whole number: {error}") from None
-            if len(self.rows) + len(new) > self.settings.max_keys:
-                raise InputError(
-                    f"key {new[-1]!r:.80} would pass the limit of {self.settings.max_keys:,} keys; "
-                    "raise max_keys if the keys are right"
-                )
-            self.add_keys(new)
+            self.add_keys(self.unknown(keys))
             return np.fromiter(map(self.rows.__getitem__, keys), np.int64, len(keys))
+
+    def unknown(self, keys: Sequence[Any]) -> list[Key]:
+        """Those of `keys` that have no row yet, if they are keys and within the limit."""
+        try:
+            new = [checked_key(key) for key in dict.fromkeys(keys) if key not in self.rows]
+        except TypeError as error:
+            raise InputError(f"key must be text or a whole number: {error}") from None
+        if new and len(self.rows) + len(new) > self.settings.max_keys:
+            raise InputError(
+                f"key {new[-1]!r:.80} would pass the limit of {self.settings.max_keys:,} keys; "
+                "raise max_keys if the keys are right"
+            )
+        return new
 
     def add_keys(self, keys: list[Key]) -> Ints:
         """Give each of some new, checked keys the next row, and return those rows."""
@@ -101,6 +107,26 @@ class Core:
         faults = np.empty(len(predictions), np.uint8)
         checks.find_faults(self.store.heap, predictions, context, faults)
         return faults
+
+    def refuse_faults(self, predictions: Floats, labels: Floats, context: Floats) -> None:
+        """Raise for the first row of some columns that cannot be taken."""
+        faults = self.faults(predictions, context)
+        faults[np.abs(labels) > state.LARGEST_VALUE] = checks.BAD_LABEL
+        if faults.any():
+            row = int(np.flatnonzero(faults)[0])
+            error = inputs.refusal_in(faults[row], predictions, labels, context, row)
+            raise InputError(f"row {row}: {error}")
+
+    def fault_in(self, prediction: float, ticket: bytearray) -> int:
+        """The fault of one prediction, whose ticket has its context."""
+        context = np.frombuffer(ticket, count=inputs.NO_CONTEXT.size).reshape(1, -1)
+        return int(self.faults(np.array([prediction]), context)[0])
+
+    def prepare_retry(self, code: int, **given: object) -> None:
+        """After a call for one event has failed: make room if it needs that, or else refuse it."""
+        if code != NO_ROOM:
+            raise inputs.refusal(code, given)
+        self.store.make_room()
 
     def execute(
         self,

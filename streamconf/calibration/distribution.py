@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from streamconf.calibration.calibrator import Calibrator
+from streamconf.calibration.inputs import checked_question
 from streamconf.calibration.issued import Issued
 from streamconf.errors import InputError, SettingError
 from streamconf.kernels import distribution
@@ -35,7 +36,7 @@ class PredictiveDistribution:
 
     def __init__(self, calibrator: Calibrator, issued: Issued) -> None:
         try:
-            core = calibrator._core
+            core = calibrator.core
             self._row, self._ticket = core.rows[issued.key], issued.ticket
         except (AttributeError, KeyError):
             raise _not_waiting() from None
@@ -67,15 +68,8 @@ class PredictiveDistribution:
         Give a uniform draw as `tie_share` for the randomized value, which is exactly uniform at
         the true label while errors are exchangeable.
         """
-        try:
-            usable = not math.isnan(y) and (tie_share is None or 0 <= tie_share <= 1)
-        except (TypeError, OverflowError):
-            usable = False
-        if not usable:
-            raise InputError(
-                f"y must be a number and tie_share from 0 to 1; got {y!r:.40} and {tie_share!r:.40}"
-            )
-        share = math.nan if tie_share is None else tie_share
+        y, share = checked_question(y, 0.5 if tie_share is None else tie_share)
+        share = math.nan if tie_share is None else share
         waiting, value = self._share_below(
             self._heap, self._keys, self._row, self._ticket, y, share
         )

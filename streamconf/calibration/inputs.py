@@ -10,8 +10,10 @@ import numpy as np
 
 from streamconf.errors import InputError
 from streamconf.kernels import checks
+from streamconf.kernels.entries import FOREIGN_TICKET, SPENT_TICKET
 from streamconf.kernels.state import CONTEXT, LARGEST_VALUE, LARGEST_WEIGHT
 from streamconf.kernels.views import Floats
+from streamconf.validation import as_float, as_list, floats
 
 Column: TypeAlias = Any  # a list, a numpy array, or a pandas or polars column
 Time: TypeAlias = float | datetime.date | np.datetime64
@@ -20,7 +22,7 @@ CONTEXT_FIELDS: tuple[str, ...] = CONTEXT.names or ()
 NO_CONTEXT = np.full((1, len(CONTEXT_FIELDS)), math.nan)
 
 _FINITE = f"must be a finite number no larger than {LARGEST_VALUE:g}"
-FAULTS = {
+_FAULTS = {
     checks.BAD_PREDICTION: ("y_pred", _FINITE),
     checks.BAD_LABEL: ("y", _FINITE),
     checks.BAD_TIME: ("time", "must be a date and time, or a finite number of seconds"),
@@ -31,6 +33,10 @@ FAULTS = {
     checks.MISSING_BAND: ("band", 'is needed with every prediction when the score is "cqr"'),
     checks.NEEDLESS_BAND: ("band", 'is only for the score "cqr"'),
 }
+_TICKET_FAULTS = {
+    SPENT_TICKET: "this prediction has had its label already; each takes one update",
+    FOREIGN_TICKET: "issued must come from this calibrator's predict, and from before it was saved",
+}
 
 _pack_context = struct.Struct(f"{len(CONTEXT_FIELDS)}d").pack_into
 _NOTHING = math.nan
@@ -38,7 +44,9 @@ _REFUSED = math.inf  # a caller's NaN must not pass for nothing given, so it bec
 
 
 def refusal(fault: int, values: dict[str, Any]) -> InputError:
-    field, rule = FAULTS[fault]
+    if fault in _TICKET_FAULTS:
+        return InputError(_TICKET_FAULTS[fault])
+    field, rule = _FAULTS[fault]
     return InputError(f"{field} {rule}; got {values.get(field)!r:.80}")
 
 
@@ -54,7 +62,7 @@ def write_context(ticket: bytearray, time: Any, weight: Any, scale: Any, band: A
     try:
         low, high = (_NOTHING, _NOTHING) if band is None else band
         if time is not None and not isinstance(time, float | int):
-            time = _as_seconds([time])[0]
+            time = floats("time", _as_seconds([time]))[0]
         _pack_context(
             ticket,
             0,
@@ -71,18 +79,37 @@ def write_context(ticket: bytearray, time: Any, weight: Any, scale: Any, band: A
         ) from None
 
 
+def checked_question(y: Any, tie_share: Any) -> tuple[float, float]:
+    """A label that is only asked about, and so may be infinite; and the share of its ties."""
+    label, share = as_float(y), as_float(tie_share)
+    if label == label and 0 <= share <= 1:
+        return label, share
+    raise InputError(
+        f"y must be a number and tie_share from 0 to 1; got {y!r:.40} and {tie_share!r:.40}"
+    )
+
+
 def numbers(name: str, column: Column, size: int | None = None) -> Floats:
     """A column as contiguous floats; a missing value becomes NaN."""
-    try:
-        if hasattr(column, "isna"):  # pandas' own missing value is not a number
-            column = column.to_numpy(float, na_value=math.nan)
-        values = np.require(column, np.float64, ["C", "W", "A", "E"])
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{name} must hold numbers: {error}") from None
+    values = floats(name, column)
     if values.ndim != 1:
         raise InputError(f"{name} must be one column, but has the shape {values.shape}")
     require_length(name, len(values), size)
     return values
+
+
+def keys_of(key: Column, size: int) -> list[Any]:
+    """A key for each row, or a single one for all; none if there are no rows.
+
+    None is a key like any other, but in a data frame it is a gap.
+    """
+    if _is_single(key):
+        return [key][:size]
+    keys = as_list(key)
+    require_length("key", len(keys), size)
+    if hasattr(key, "dtype") and not isinstance(key, np.ndarray) and None in keys:
+        raise InputError(f"row {keys.index(None)}: key is missing; fill it in, or drop the row")
+    return keys
 
 
 def require_length(name: str, length: int, size: int | None) -> None:
@@ -97,10 +124,15 @@ def context_columns(size: int, time: Column, weight: Column, scale: Column, band
     given = {name: column for name, column in columns.items() if column is not None}
     context = np.repeat(NO_CONTEXT, size, axis=0) if given else NO_CONTEXT
     for name, column in given.items():
-        column = column if isinstance(column, Iterable) else [column] * size
+        column = [column] * size if _is_single(column) else column
         values = numbers(name, _as_seconds(column) if name == "time" else column, size)
         context[:, CONTEXT_FIELDS.index(name)] = np.where(np.isnan(values), _REFUSED, values)
     return context
+
+
+def _is_single(given: Any) -> bool:
+    is_column = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+    return not is_column or getattr(given, "ndim", 1) == 0
 
 
 def _band_columns(band: Any, size: int) -> tuple[Column, Column]:
@@ -108,7 +140,7 @@ def _band_columns(band: Any, size: int) -> tuple[Column, Column]:
     if isinstance(band, tuple) and len(band) == 2:
         return band
     try:
-        table = np.asarray(band, float)
+        table = floats("band", band)
         low, high = table.T if table.shape == (size, 2) else table
     except (TypeError, ValueError):
         raise InputError("band must be two columns, (low, high), or a pair in each row") from None
@@ -121,12 +153,15 @@ def _as_seconds(times: Column) -> Any:
     if values.dtype == object and any(isinstance(time, datetime.date) for time in values):
         values = np.array([_without_zone(time) for time in values], "datetime64[us]")
     if values.dtype.kind != "M":
-        return values
+        return times
     return (values.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
 def _without_zone(time: Any) -> Any:
+    if not isinstance(time, datetime.date | np.datetime64):
+        raise InputError(f"time must hold dates in every row, or seconds; got {time!r:.80}")
     if time != time:  # pandas' NaT
         return None
-    zoned = getattr(time, "tzinfo", None) is not None
-    return time.astimezone(datetime.UTC).replace(tzinfo=None) if zoned else time
+    if isinstance(time, datetime.datetime) and time.tzinfo is not None:
+        return time.astimezone(datetime.UTC).replace(tzinfo=None)
+    return time

@@ -62,9 +62,14 @@ class Issued(msgspec.Struct, gc=False, eq=False):
 
     def at(self, confidence_level: float) -> Interval:
         level = self.levels[place_of(confidence_level, self.levels)]
-        from_end = sum(other >= level for other in self.levels) * _INTERVAL.size
-        lower, upper, status = _INTERVAL.unpack_from(self.ticket, len(self.ticket) - from_end)
-        return Interval(lower, upper, STATUSES[status])
+        return _interval(self.ticket, self.levels, level)
+
+    @classmethod
+    def of_ticket(cls, key: Key, levels: tuple[float, ...], ticket: bytearray) -> Self:
+        least = state.TICKET.itemsize + len(levels) * _INTERVAL.size
+        require(len(ticket) >= least, "a ticket is cut short")
+        lower, upper, _ = _interval(ticket, levels, levels[0])
+        return cls(lower, upper, key, levels, ticket)
 
     def to_bytes(self) -> bytes:
         return seal(_KIND, (self.lower, self.upper, self.key, self.levels, self.ticket))
@@ -72,10 +77,9 @@ class Issued(msgspec.Struct, gc=False, eq=False):
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         with checking(_KIND):
-            lower, upper, key, levels, ticket = unseal(_KIND, data)
+            _, _, key, levels, ticket = unseal(_KIND, data)
             require(isinstance(ticket, bytes), "a ticket is not bytes")
-            bounds = float(lower), float(upper)
-            return cls(*bounds, stored_key(key), checked_levels(levels), bytearray(ticket))
+            return cls.of_ticket(stored_key(key), checked_levels(levels), bytearray(ticket))
 
     def __contains__(self, y: float) -> bool:
         return self.lower <= y <= self.upper
@@ -87,3 +91,9 @@ class Issued(msgspec.Struct, gc=False, eq=False):
     def fields(self) -> Any:
         """A copy of the fields that every method's ticket has."""
         return np.frombuffer(bytes(self.ticket), state.TICKET, count=1)[0]
+
+
+def _interval(ticket: bytearray, levels: tuple[float, ...], level: float) -> Interval:
+    from_end = sum(other >= level for other in levels) * _INTERVAL.size
+    lower, upper, status = _INTERVAL.unpack_from(ticket, len(ticket) - from_end)
+    return Interval(lower, upper, STATUSES[status])

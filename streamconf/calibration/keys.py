@@ -9,6 +9,7 @@ from streamconf.errors import InputError
 Key: TypeAlias = str | int | tuple["Key", ...] | None
 
 MAX_KEY_LENGTH = 1024
+MAX_HORIZON = 10_000  # each horizon of a forecast is calibrated under a key of its own
 _MAX_PARTS = 16
 
 

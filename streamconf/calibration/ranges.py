@@ -11,6 +11,7 @@ from streamconf.errors import InputError, SettingError, StreamconfError
 from streamconf.kernels.state import LARGEST_VALUE, LARGEST_WEIGHT
 from streamconf.kernels.views import Floats
 from streamconf.levels import checked_level, miss_rate
+from streamconf.validation import as_float, floats
 
 
 class Range(NamedTuple):
@@ -38,10 +39,7 @@ class Range(NamedTuple):
 
     def array(self, name: str, values: Any) -> Floats:
         """Of any shape."""
-        try:
-            array = np.asarray(values, float)
-        except (TypeError, ValueError, OverflowError) as error:
-            raise InputError(f"{name} must be an array of numbers: {error}") from None
+        array = floats(name, values)
         if array.size and not (self.low <= array.min() and array.max() <= self.high):
             at = int(np.argmin((array >= self.low) & (array <= self.high)))
             raise InputError(f"{name} must be {self.rule}; got {array.flat[at]} at position {at}")
@@ -54,14 +52,6 @@ SIZE = Range(0, LARGEST_VALUE, "a finite number, 0 or more")
 POSITIVE = Range(1 / LARGEST_VALUE, LARGEST_VALUE, "a finite number above 0")
 WEIGHT = Range(0, LARGEST_WEIGHT, f"a number from 0 to {LARGEST_WEIGHT:g}")
 SHARE = Range(0, 1, "a number from 0 to 1")
-
-
-def as_float(value: Any) -> float:
-    """NaN for whatever is no number, text included."""
-    try:
-        return math.nan if isinstance(value, str | bytes) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        return math.nan
 
 
 def exact_rate(name: str, rate: object) -> Fraction:

@@ -15,7 +15,7 @@ from streamconf.errors import SettingError
 from streamconf.levels import checked_levels, miss_rate
 from streamconf.storage.score_window import checked_window
 from streamconf.storage.store import MAX_WINDOW
-from streamconf.validation import require_choice, whole_number
+from streamconf.validation import as_float, checked_flag, is_number, require_choice, whole_number
 
 SCORES = ("absolute", "signed", "normalized", "cqr")
 SIDES = ("both", "upper", "lower")
@@ -78,10 +78,10 @@ class Settings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
             self,
             confidence_level=self.levels if several else self.levels[0],
             method=method,
-            score=self.score or method.default_score,
+            score=method.default_score if self.score is None else self.score,
             max_age=None if self.max_age is None else seconds("max_age", self.max_age),
             limits=_checked_limits(self.limits),
-            pool=bool(self.pool),
+            pool=checked_flag("pool", self.pool),
             on_drift=on_drift,
             drift=drift,
             seed=whole_number("seed", self.seed, 0, 2**31 - 1),
@@ -108,7 +108,7 @@ def seconds(name: str, duration: Duration | datetime.timedelta) -> float:
         elif isinstance(duration, str):
             value = float(duration[:-1]) * _UNIT_SECONDS[duration[-1]]
         else:
-            value = float(duration)
+            value = float(duration) if is_number(duration) else math.nan
     except (LookupError, TypeError, ValueError):
         value = math.nan
     if not 0 < value < math.inf:
@@ -131,8 +131,8 @@ def _checked_drift(given: Settings, on_drift: str) -> tuple[str, Drift | None]:
 def _checked_limits(limits: Any) -> tuple[float, float]:
     try:
         low, high = limits
-        floor = -math.inf if low is None else float(low)
-        ceiling = math.inf if high is None else float(high)
+        floor = -math.inf if low is None else as_float(low)
+        ceiling = math.inf if high is None else as_float(high)
     except (TypeError, ValueError):
         floor = ceiling = math.nan
     if not floor < ceiling:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from streamconf.errors import InputError, SettingError
+from streamconf.validation import as_float, as_list
 
 MAX_STRATA = 10_000
 
@@ -41,7 +42,7 @@ class StratifiedCoverage:
         try:
             events = [
                 (self._stratum(value), (False, True).index(hit))
-                for hit, value in zip(_plain(covered), _plain(values), strict=True)
+                for hit, value in zip(as_list(covered), as_list(values), strict=True)
             ]
             new = [name for name in dict(events) if name not in self._counts]
         except (TypeError, ValueError):
@@ -74,13 +75,9 @@ class StratifiedCoverage:
         return self._edges[above - 1], self._edges[above]
 
 
-def _plain(column: Any) -> Any:
-    return column.tolist() if hasattr(column, "tolist") else column
-
-
 def _checked_edges(edges: Iterable[float]) -> list[float]:
     try:
-        bounds = [-math.inf, *map(float, edges), math.inf]
+        bounds = [-math.inf, *map(as_float, edges), math.inf]
         if all(low < high for low, high in itertools.pairwise(bounds)):
             return bounds
     except (TypeError, ValueError):

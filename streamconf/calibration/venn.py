@@ -3,6 +3,7 @@
 import bisect
 import collections
 import math
+import numbers
 from array import array
 from typing import Any, NamedTuple, Self
 
@@ -15,6 +16,7 @@ from streamconf.kernels import isotonic
 from streamconf.kernels.jit import unchecked
 from streamconf.storage.envelope import Saveable
 from streamconf.storage.score_window import checked_window
+from streamconf.validation import as_float
 
 
 class Probabilities(NamedTuple):
@@ -57,7 +59,7 @@ class VennAbers(Saveable):
     def update(self, score: float, y: Any) -> None:
         """Learn the label that came for a score, at any time."""
         score = _checked_score(score)
-        if y not in (0, 1):
+        if not (isinstance(y, numbers.Number | np.bool_) and y in (0, 1)):
             raise InputError(f"y must be 0 or 1, or true or false; got {y!r:.80}")
         if len(self._latest) == self.window:
             oldest, label = self._latest.popleft()
@@ -130,9 +132,6 @@ class Venn(Saveable):
 
 
 def _checked_score(score: Any) -> float:
-    try:
-        if math.isfinite(score):
-            return float(score)
-    except (TypeError, OverflowError):
-        pass
+    if math.isfinite(number := as_float(score)):
+        return number
     raise InputError(f"score must be a finite number; got {score!r:.80}")

@@ -12,14 +12,14 @@ from typing import Any, Self
 import numpy as np
 
 from streamconf.calibration.issued import Status
-from streamconf.calibration.ranges import FINITE, Range, as_float
+from streamconf.calibration.ranges import FINITE, Range
 from streamconf.decisions.issuer import Decision, Issuer
 from streamconf.decisions.private_quantile import draw_edge
 from streamconf.decisions.windows import interval_around
 from streamconf.errors import InputError, SettingError
 from streamconf.levels import checked_level, miss_rate
 from streamconf.storage.score_window import checked_window
-from streamconf.validation import whole_number
+from streamconf.validation import as_float, whole_number
 
 _EPSILON = Range(1e-6, 100, "a number from 1e-6 to 100")
 

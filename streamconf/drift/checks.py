@@ -1,25 +1,21 @@
 """What the arguments of the laws and bounds must be like."""
 
-import numbers
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from streamconf.errors import InputError, SettingError
 from streamconf.kernels.views import Floats
+from streamconf.validation import as_float, floats
 
 
 def checked_share(name: str, value: object) -> float:
-    if not (isinstance(value, numbers.Real) and 0 < float(value) < 1):
+    if not 0 < (share := as_float(value)) < 1:
         raise SettingError(f"{name} must lie strictly between 0 and 1; got {value!r:.80}")
-    return float(value)
+    return share
 
 
 def checked_scores(name: str, scores: ArrayLike, least: int = 1) -> Floats:
-    try:
-        column = np.array(scores, np.float64)
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"{name} must hold numbers: {error}") from None
+    column = floats(name, scores).copy()
     if column.ndim != 1 or len(column) < least:
         raise InputError(f"{name} must be one column of numbers, but has the shape {column.shape}")
     if (missing := np.isnan(column)).any():

@@ -20,7 +20,7 @@ from streamconf.drift.checks import checked_scores
 from streamconf.errors import SettingError
 from streamconf.kernels.views import Ints
 from streamconf.levels import checked_level, miss_rate
-from streamconf.validation import whole_number
+from streamconf.validation import is_number, whole_number
 
 Seed = int | np.random.Generator | None
 
@@ -104,7 +104,7 @@ def coverage_law(n: int, confidence_level: float) -> Any:
 
 def expected_share(n: int, t: float) -> float:
     """The mean share of p-values that are at most `t`."""
-    if not 0 <= t <= 1:
+    if not (is_number(t) and 0 <= t <= 1):
         raise SettingError(f"a p-value lies between 0 and 1; got {t!r}")
     return math.floor((whole_number("n", n) + 1) * (1 - miss_rate(t))) / (n + 1)
 

@@ -1,6 +1,5 @@
 """The calibrator's drift detector on its own."""
 
-import math
 from typing import Any, Self
 
 import msgspec
@@ -14,6 +13,7 @@ from streamconf.errors import InputError
 from streamconf.kernels.drift import alone
 from streamconf.kernels.drift.records import REPORT
 from streamconf.kernels.jit import unchecked
+from streamconf.kernels.strict import NUMBER
 from streamconf.kernels.views import WORD
 from streamconf.storage.envelope import Saveable, checked_array
 from streamconf.validation import require_choice, whole_number
@@ -78,7 +78,7 @@ class DriftMonitor(Saveable):
         return alarmed
 
     def _first_update(self, *arguments: object) -> Any:
-        self._update = unchecked(self._entries.update, self._words, math.nan)
+        self._update = unchecked(self._entries.update, self._words, NUMBER)
         return self._update(*arguments)
 
     def _write_fixed_fields(self) -> None:

@@ -13,7 +13,7 @@ from streamconf.errors import InputError, SettingError
 from streamconf.kernels.state import LARGEST_WEIGHT
 from streamconf.kernels.views import Floats
 from streamconf.levels import checked_level, miss_rate
-from streamconf.validation import require_choice
+from streamconf.validation import is_number, require_choice
 
 DIVERGENCES: dict[str, Callable[[float], float]] = {
     "kl": lambda t: t * math.log(t),
@@ -38,7 +38,7 @@ def clip_weights(weights: ArrayLike, max_weight: float = 20.0) -> Weights:
     given = checked_scores("weights", weights, least=0)
     if (given < 0).any():
         raise InputError(f"weights cannot be negative; got {given.min()}")
-    if not 0 < max_weight <= LARGEST_WEIGHT:
+    if not (is_number(max_weight) and 0 < max_weight <= LARGEST_WEIGHT):
         raise SettingError(f"max_weight must be above 0 and finite; got {max_weight!r}")
     values = np.minimum(given, max_weight)
     if not values.any():
@@ -93,7 +93,7 @@ def robust_level(
         require_choice("divergence", divergence, DIVERGENCES)
     f = divergence if callable(divergence) else DIVERGENCES[divergence]
     target = float(miss_rate(checked_level(confidence_level)))
-    if not 0 <= radius < math.inf:
+    if not (is_number(radius) and 0 <= radius < math.inf):
         raise SettingError(f"radius must be 0 or more, and finite; got {radius!r}")
 
     def excess(rate: float) -> float:

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from streamconf.calibration.keys import MAX_HORIZON
 from streamconf.engine.events import Events
 from streamconf.engine.learner import feature_fault
-from streamconf.engine.series import MAX_HORIZON
 from streamconf.engine.tasks.base import Task
 
 

@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streamconf.calibration.keys import Key, checked_key
+from streamconf.calibration.keys import MAX_HORIZON, Key, checked_key
 from streamconf.engine.events import Events
 from streamconf.engine.results import Series
 from streamconf.errors import InputError
 from streamconf.kernels.views import Ints
-
-MAX_HORIZON = 10_000
 
 
 class SeriesTable:

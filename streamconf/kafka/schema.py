@@ -9,10 +9,9 @@ from typing import Annotated, Any, NamedTuple
 import msgspec
 from msgspec import Meta
 
-from streamconf.calibration.keys import MAX_KEY_LENGTH
+from streamconf.calibration.keys import MAX_HORIZON, MAX_KEY_LENGTH
 from streamconf.engine.config import Config
 from streamconf.engine.learner import MAX_FEATURES
-from streamconf.engine.series import MAX_HORIZON
 from streamconf.engine.tasks.base import Needs
 from streamconf.errors import SettingError
 

@@ -9,7 +9,7 @@ from streamconf.kernels import chance
 from streamconf.kernels.jit import entry, inlined, kernel
 from streamconf.kernels.views import Floats, Ints, Record, layout
 
-RULE = layout(cumulative=int, randomized=int, penalty=float, free_ranks=int)
+RULE = layout(cumulative=int, randomized=int, penalty=float, free_ranks=int, by_class=int)
 
 LARGEST_PROBABILITY = 1 + 1e-6  # leaves room for rounding
 _STREAM = 0x5E75  # keeps these draws apart from the others of a key
@@ -22,13 +22,13 @@ def _ranks_before(cells: Any, first: int, second: int) -> bool:
 
 
 @kernel
-def _rank(cells: Any, order: Ints) -> int:
+def _rank(cells: Any, width: int, order: Ints) -> int:
     """Put the classes with a probability in `order`, likeliest first; return how many they are.
 
     Shell's sort, because it needs no memory and is as quick as insertion on a few classes.
     """
     count = 0
-    for place in range(len(cells)):
+    for place in range(width):
         if cells[place] > 0:
             order[count] = place
             count += 1
@@ -48,17 +48,17 @@ def _penalty(rule: Record, rank: int) -> float:
 
 
 @kernel
-def _score(cells: Any, order: Ints, rule: Record, seed: int, serial: int) -> None:
+def score(cells: Any, width: int, order: Ints, rule: Record, seed: int, serial: int) -> None:
     """Classes without probability share the last rank, so a new class moves no other's score."""
     if not rule.cumulative:
-        for place in range(len(cells)):
+        for place in range(width):
             cells[place] = 1.0 - cells[place]
         return
     share = chance.uniform(seed ^ _STREAM << 48, serial) if rule.randomized else 1.0
-    count, total, above = _rank(cells, order), 0.0, 0.0
+    count, total, above = _rank(cells, width, order), 0.0, 0.0
     for rank in range(count):
         total += cells[order[rank]]
-    for place in range(len(cells)):
+    for place in range(width):
         if cells[place] == 0:
             cells[place] = min(total, 1.0) + _penalty(rule, count + 1)
     for rank in range(count):
@@ -67,20 +67,18 @@ def _score(cells: Any, order: Ints, rule: Record, seed: int, serial: int) -> Non
         above += probability
 
 
+@inlined
+def is_probability(cell: float) -> bool:
+    return 0 <= cell <= LARGEST_PROBABILITY
+
+
 @entry
-def first_improbable(cells: Any) -> int:
+def first_improbable(cells: Floats) -> int:
     """The first cell that is not a probability, or -1."""
     for place in range(len(cells)):
-        if not 0 <= cells[place] <= LARGEST_PROBABILITY:
+        if not is_probability(cells[place]):
             return place
     return -1
-
-
-@entry
-def score_latest(cells: Any, order: Ints, rule: Any, keys: Any, row: int) -> None:
-    """Score the prediction that a key has just issued."""
-    if len(cells) <= len(order):
-        _score(cells, order, rule[0], keys[row].seed, keys[row].issued - 1)
 
 
 @entry
@@ -88,7 +86,7 @@ def score_next(table: Floats, order: Ints, rule: Any, keys: Any, rows: Ints) -> 
     """Score the predictions that some keys are about to issue, in this order."""
     for event in range(len(rows)):
         key = keys[rows[event]]
-        _score(table[event], order, rule[0], key.seed, key.issued)
+        score(table[event], table.shape[1], order, rule[0], key.seed, key.issued)
         key.issued += 1
     for row in rows:
         keys[row].issued -= 1

@@ -7,12 +7,11 @@ from river import base, time_series
 
 from streamconf.calibration.calibrator import Calibrator
 from streamconf.calibration.issued import Issued
+from streamconf.calibration.keys import MAX_HORIZON
 from streamconf.calibration.ranges import FINITE
 from streamconf.learners.intervals import river_interval
 from streamconf.learners.wrapping import build_calibrator, require_method
 from streamconf.validation import whole_number
-
-MAX_HORIZON = 10_000
 
 
 class ConformalForecaster(base.Wrapper[Any], time_series.base.Forecaster[Any]):

@@ -58,7 +58,7 @@ class CalibratorCollector(Collector):
             raise SettingError(f"calibrator must be a Calibrator; got {calibrator!r:.80}")
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", namespace):
             raise SettingError(f"namespace takes letters, digits and '_'; got {namespace!r:.80}")
-        self._core = core = calibrator._core
+        self._core = core = calibrator.core
         self._namespace, self._lock = namespace, threading.Lock()
         self._rows, self._levels = core.rows, core.levels
         self._ticket = _ticket_layout(core.ticket_words, len(core.levels))

@@ -187,7 +187,7 @@ def test_the_memory_of_a_key(labels, most_bytes):
     calibrator = Calibrator()
     y = PREDICTABLE["period 24"] * np.where(STEPS < 5800, 1, 10)  # an alarm adds weights
     calibrator.run(np.zeros(labels), y[:labels])
-    store = calibrator._core.store
+    store = calibrator.core.store
     blocks = sum(store.column(*path, "size")[1] for path in store._blocks)
     assert store.keys.itemsize + 8 * blocks <= most_bytes
 

@@ -122,7 +122,7 @@ def test_a_late_label_from_before_the_change_is_stale():
 
 
 def shift_of(calibrator):
-    core = calibrator._core
+    core = calibrator.core
     return core.store.record(core.store.column("tails", "start")[1], core.method.TAIL)["shift"]
 
 
@@ -151,7 +151,7 @@ def test_a_full_monitor_is_small():
     sizes = []
     for count in (50, 1000):
         calibrator.run(np.zeros(count), changed(count)[:count])
-        record = calibrator._core.store.column("drift")[1]
+        record = calibrator.core.store.column("drift")[1]
         sizes.append(record.nbytes + 8 * record["monitor"]["block"]["size"])
     assert sizes[0] <= 1000
     assert sizes[1] <= 2560
@@ -181,7 +181,7 @@ def test_a_river_detector_sees_each_key_in_issue_order(detector):
         alone.update(value)
         expected += [t] if alone.drift_detected else []
     assert [alarm.serial for alarm in calibrator.alarms if alarm.key == 1] == expected != []
-    assert calibrator._core.store.column("drift", "recalibrations")[2] == len(expected)
+    assert calibrator.core.store.column("drift", "recalibrations")[2] == len(expected)
 
 
 def test_a_river_detector_with_labels_in_reverse_and_no_saving():

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from streamconf import SetCalibrator, SettingError
+from streamconf.calibration import core
+from streamconf.calibration.sets import batches
 from streamconf.cli.app import main
 from streamconf.engine.config import parse_config
 from streamconf.engine.events import partitions_of_keys
@@ -61,6 +63,41 @@ def test_the_engine_issues_and_judges_the_sets_of_the_library(kind):
     earlier, score = scores[:-1][::-1][2::3], scores[-1]  # those of the last event's key
     least, most = np.sum(earlier > score), np.sum(earlier >= score) + 1
     assert least < outcomes.p_value[-1] * (len(earlier) + 1) < most
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("part_words", [2000, 1 << 20])
+def test_an_untidy_stream_gets_the_sets_and_alarms_of_the_library(kind, part_words, monkeypatch):
+    """Classes come and go, labels are late, lost or new, predictions repeat, and errors change."""
+    monkeypatch.setattr(batches, "_PART_WORDS", part_words)
+    monkeypatch.setattr(core, "CACHED_BYTES", 0)
+    library = SetCalibrator((0.9, 0.6), on_drift="report", **KINDS[kind])
+    random, events, waiting, expected, covered = np.random.default_rng(0), [], {}, [], []
+    for t in range(900):
+        names = random.permutation(list("bcdef"[: t // 200]))[:3].tolist()
+        given = {name: random.integers(3) / 10 for name in names} | ({"a": 0.8} if t > 3 else {})
+        waiting[t] = issued = library.predict(given, f"k{t % 2}", t)
+        for _ in range(1 + (t % 50 == 0)):
+            events.append(predict(t, given, issued.key, time=t))
+            low = issued.at(0.6)
+            expected.append((issued.status, issued.likeliest, list(issued), list(low), low.is_open))
+        if (due := t - int(random.choice([0, 1, 9]))) in waiting:
+            y = "a" if t < 600 else f"new {t // 20}" if t % 9 == 0 else "b"
+            covered.append(y in waiting[due])
+            events.append(label(due, y, waiting[due].key))
+            library.update(waiting.pop(due), y)
+
+    engine = engine_for(TASK + LEVELS.replace("]\n", ']\non_drift = "report"\n', 1) + kind)
+    answers, verdicts, alarms = [], [], []
+    for start in range(0, len(events), 400):
+        results = engine.process(batch(events[start:][:400]))
+        columns = (results.answers.columns[n] for n in ("y_pred", "set_90", "set_60", "open_60"))
+        statuses = [engine.task.statuses[code] for code in results.answers.status]
+        answers += zip(statuses, *columns, strict=True)
+        verdicts += results.outcomes.verdicts.covered[:, 0].tolist()
+        alarms += [raised.alarm for raised in results.alarms]
+    assert (answers, verdicts) == (expected, covered)
+    assert alarms == list(library.alarms) != []
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,13 +1,13 @@
 """What a calibrator needs to know about a method."""
 
 import math
-import numbers
 from types import ModuleType
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import msgspec
 
 from streamconf.errors import SettingError
+from streamconf.validation import is_number
 
 
 class Method(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="name"):
@@ -30,7 +30,7 @@ class Method(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field=
         return {}
 
 
-def require_between(name: str, value: object, low: float, high: float) -> None:
+def require_between(name: str, value: Any, low: float, high: float) -> None:
     """`low < value <= high`, or None, which leaves a setting to the data."""
-    if value is not None and not (isinstance(value, numbers.Real) and low < float(value) <= high):
-        raise SettingError(f"{name} must be above {low:g} and at most {high:g}, got {value!r}")
+    if value is not None and not (is_number(value) and low < value <= high):
+        raise SettingError(f"{name} must be above {low:g} and at most {high:g}; got {value!r}")

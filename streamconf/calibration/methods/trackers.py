@@ -12,6 +12,7 @@ from typing import ClassVar
 from streamconf.calibration.methods.base import Method, require_between
 from streamconf.kernels.methods import pid, saocp, sf_ogd
 from streamconf.kernels.state import LARGEST_VALUE
+from streamconf.validation import whole_number
 
 
 class Tracker(Method, frozen=True, kw_only=True):
@@ -80,4 +81,4 @@ class SAOCP(Tracker, frozen=True, kw_only=True, tag="saocp"):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_between("lifetime", self.lifetime, 0.5, 64)
+        whole_number("lifetime", self.lifetime, 1, 64)

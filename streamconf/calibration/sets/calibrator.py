@@ -3,7 +3,7 @@
 import collections
 import datetime
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import msgspec
@@ -11,19 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamconf.calibration import inputs
-from streamconf.calibration.core import Columns, Core
+from streamconf.calibration.core import Columns, Core, Shown
+from streamconf.calibration.delay_line import MAX_DELAY, DelayLine
 from streamconf.calibration.inputs import Column
-from streamconf.calibration.keys import Key, stored_key
+from streamconf.calibration.keys import Key
 from streamconf.calibration.methods import AnyMethod
 from streamconf.calibration.sets import tables
-from streamconf.calibration.sets.classes import Class, checked_class, class_key
+from streamconf.calibration.sets.classes import Class, checked_class
 from streamconf.calibration.sets.prediction_set import PredictionSet
 from streamconf.calibration.sets.scores import AnyScore
 from streamconf.calibration.sets.settings import SetSettings
+from streamconf.calibration.sets.state import WEIGHT_WITH_SHIFT, SetState, about_scores
 from streamconf.calibration.sets.stream import SetStream
 from streamconf.calibration.settings import Settings
 from streamconf.drift.settings import Drift
-from streamconf.kernels import class_scores
+from streamconf.errors import InputError
 from streamconf.kernels.views import Floats, Ints
 from streamconf.storage.envelope import Saveable
 from streamconf.validation import whole_number
@@ -87,7 +89,7 @@ class SetCalibrator(SetStream, Saveable):
         own = SetSettings(**{name: given.pop(name) for name in SetSettings.__struct_fields__})
         shared = Settings(**{n: given[n] for n in Settings.__struct_fields__ if n in given})
         own = own.resolved()
-        self._open(Core(own.for_thresholds(shared)), own)
+        self._attach(DelayLine(Core(own.for_thresholds(shared))), own)
 
     def run(
         self,
@@ -105,51 +107,52 @@ class SetCalibrator(SetStream, Saveable):
         `delay` labels wait for the next call or `flush`. Returns whether each cell's class is in
         its row's set, with a third axis for the levels if there are several.
         """
-        delay = whole_number("delay", delay, 0, 2**31 - 2)
+        delay = whole_number("delay", delay, 0, MAX_DELAY)
         table, names = tables.table_of(probabilities, self.settings.classes)
         size, labels = len(table), tables.labels_of(y, len(table))
-        new = self._classes.unknown([*names, *tables.distinct(labels)])
+        state, core = self._state, self.core
+        new = state.classes.unknown([*names, *tables.distinct(labels)])
         context = inputs.context_columns(size, time, weight, None, None)
-        self._thresholds._refuse_faults(np.zeros(size), np.zeros(size), context)
-        if weight is not None:
-            self._require_unshifted()
-        rows = self._thresholds._key_rows(key, size)
+        core.refuse_faults(np.zeros(size), np.zeros(size), context)
+        if weight is not None and state.shape.shifted:
+            raise InputError(WEIGHT_WITH_SHIFT)
+        keys = inputs.keys_of(key, size)
+        if state.shape.by_class:  # refuse now what the classes' own keys would refuse later
+            core.unknown(keys)
+            core.unknown(state.ticket_keys(list(dict.fromkeys(keys)), state.shape_with(new)))
+        rows = core.rows_of(keys)
+        rows = rows if len(rows) == size else rows.repeat(size)
 
-        members = np.empty((size, len(names), len(self._core.levels)), np.bool_)
-        if self.settings.label_shift is not None:
-            self._run_shifted(table, names, labels, rows, delay, members)
+        members = np.empty((size, len(names), len(core.levels)), np.bool_)
+        if state.shape.shifted:
+            self._run_shifted(table, names, labels, rows, context, delay, members)
         else:
-            rows = self._ticket_rows(rows, [*self._classes.places, *new])
-            self._add_classes(new)
+            state.add_classes(new)
             self._run_columns(table, names, labels, rows, context, delay, members)
-        several = isinstance(self._core.settings.confidence_level, tuple)
+        several = isinstance(self.core.settings.confidence_level, tuple)
         return members if several else members[:, :, 0]
 
     def flush(self) -> None:
         """Reveal the labels that `run` still holds back."""
-        self._thresholds.flush()
+        self._keep_alarms(self._line.flush())
         self._reveal(0)
 
     def class_weights(self, key: Key = None) -> dict[Any, float]:
         """The label-shift weights in use for a key. A class that is left out has 1."""
-        return dict(self._shifted[key].weights) if key in self._shifted else {}
+        window = self._state.shifted.get(key)
+        return dict(window.weights) if window else {}
 
     def __repr__(self) -> str:
-        level, score = self._core.settings.confidence_level, self.settings.score
+        level, score = self.core.settings.confidence_level, self.settings.score
         return f"SetCalibrator(confidence_level={level}, score={score!r})"
 
-    def _open(self, core: Core, settings: SetSettings) -> None:
-        super()._open(core, settings)
+    def _attach(self, line: DelayLine, settings: SetSettings) -> None:
+        self._open(SetState(line.core, settings))
+        self._line = line
         self._held = collections.deque[tuple[PredictionSet, Any]]()  # by `run`, under label shift
 
-    def _ticket_rows(self, rows: Ints, names: Iterable[Class]) -> Ints:
-        """The key rows of each event's tickets, by place."""
-        if not self.settings.class_conditional:
-            return rows[:, None]
-        distinct, codes = np.unique(rows, return_inverse=True)
-        keys, names = [self._core.keys[row] for row in distinct.tolist()], list(names)
-        by_class = self._core.rows_of([class_key(name, key) for key in keys for name in names])
-        return np.column_stack([distinct, by_class.reshape(len(keys), len(names))])[codes]
+    def _keep_alarms(self, shown: Shown) -> None:
+        self.alarms.extend(about_scores(alarm) for _, alarm in shown.alarms)
 
     def _run_columns(
         self,
@@ -161,19 +164,19 @@ class SetCalibrator(SetStream, Saveable):
         delay: int,
         members: NDArray[np.bool_],
     ) -> None:
-        """The calibrator counts its delay in tickets, of which an event may have several."""
-        places, width = self._classes.places, rows.shape[1]
+        """The line counts its delay in tickets, of which an event may have several."""
+        places, width = self._places, self._state.shape.tickets
+        ticket_rows = self._state.ticket_rows(rows)
         columns = np.array([places[name] for name in names], np.int64)
         truths = np.array([places.get(label, -1) for label in labels], np.int64)
         chunk = max(_CHUNK_CELLS // (len(places) + 1), min(delay, _CHUNK_CELLS // 8), 1)
-        with self._core.store.lock:
+        with self.core.store.lock:
             for start in range(0, len(table), chunk):
                 part = slice(start, start + chunk)
                 truth, events = truths[part], np.arange(len(truths[part]))
                 scores = np.zeros((len(truth), len(places) + 1))
                 scores[:, columns] = table[part]
-                keys, own_rows = self._core.store.keys, rows[part, 0].copy()
-                class_scores.score_next(scores, self._order, self._rule, keys, own_rows)
+                self._state.score(scores, rows[part])
 
                 judged = np.full((len(truth), width), math.nan)
                 judged[:, 0] = np.where(truth < 0, math.nan, scores[events, truth])
@@ -181,9 +184,11 @@ class SetCalibrator(SetStream, Saveable):
                     judged[events, truth] = judged[:, 0]
                 unsaid = context is inputs.NO_CONTEXT
                 given = context if unsaid else np.repeat(context[part], width, axis=0)
-                batch = Columns(rows[part].ravel(), np.zeros(judged.size), judged.ravel(), given)
-                _, upper = self._thresholds._advance(batch, min(delay * width, 2**31 - 2))
-                upper = upper.reshape(len(truth), width, -1)
+                key_rows = ticket_rows[part].ravel()
+                batch = Columns(key_rows, np.zeros(judged.size), judged.ravel(), given)
+                shown = self._line.advance(batch, min(delay * width, MAX_DELAY))
+                self._keep_alarms(shown)
+                upper = shown.upper.reshape(len(truth), width, -1)
                 thresholds = upper[:, columns] if self.settings.class_conditional else upper
                 members[part] = scores[:, columns, None] <= thresholds
 
@@ -193,13 +198,16 @@ class SetCalibrator(SetStream, Saveable):
         names: list[Any],
         labels: list[Any],
         rows: Ints,
+        context: Floats,
         delay: int,
         members: NDArray[np.bool_],
     ) -> None:
+        times = np.broadcast_to(context[:, inputs.CONTEXT_FIELDS.index("time")], len(table))
         for event, (cells, label) in enumerate(zip(table, labels, strict=True)):
             probabilities = dict(zip(names, cells.tolist(), strict=True))
-            issued = self.predict(probabilities, self._core.keys[rows[event]])
-            for place, at_level in enumerate(map(issued.at, self._core.levels)):
+            time = None if math.isnan(times[event]) else float(times[event])
+            issued = self.predict(probabilities, self.core.keys[rows[event]], time)
+            for place, at_level in enumerate(map(issued.at, self.core.levels)):
                 members[event, :, place] = [name in at_level for name in names]
             self._held.append((issued, None if tables.is_missing(label) else checked_class(label)))
             self._reveal(delay)
@@ -214,20 +222,15 @@ class SetCalibrator(SetStream, Saveable):
         return {
             "settings": self.settings,
             "classes": self.classes,
-            "thresholds": self._thresholds._export(),
-            "shifted": [(key, window.export()) for key, window in self._shifted.items()],
+            "thresholds": self._line.export(),
+            "shifted": self._state.export_shifted(self._state.shifted),
             "held": [(issued._export(), label) for issued, label in self._held],
         }
 
     @classmethod
     def _restore(cls, content: Any) -> Self:
-        self, stored = cls.__new__(cls), content["thresholds"]
-        core = Core.restore(stored["core"])
-        core.adopt(stored["core"])
-        self._open(core, msgspec.convert(content["settings"], SetSettings).resolved())
-        self._thresholds._line.restore(stored["delayed"])
-        self._add_classes(self._classes.unknown(content["classes"]))
-        for key, window in content["shifted"]:
-            self._shifted_window(stored_key(key)).restore(window)
+        self, settings = cls.__new__(cls), msgspec.convert(content["settings"], SetSettings)
+        self._attach(DelayLine.restore(content["thresholds"]), settings.resolved())
+        self._state.adopt(content)
         self._held.extend((PredictionSet._restore(issued), y) for issued, y in content["held"])
         return self

@@ -2,13 +2,15 @@
 
 import functools
 import math
+import operator
 from array import array
 from collections.abc import Iterable, Iterator, Set
 from typing import Any, Self
 
 from streamconf.calibration.issued import Issued, Status
 from streamconf.calibration.keys import Key, stored_key
-from streamconf.calibration.sets.classes import UNLISTED, Class, Places, checked_class
+from streamconf.calibration.sets.classes import UNLISTED, Class, checked_class, class_key
+from streamconf.calibration.sets.shape import Shape
 from streamconf.levels import checked_levels, place_of
 from streamconf.storage.envelope import Saveable, require
 
@@ -21,123 +23,136 @@ class PredictionSet(Set[Any], Saveable):
     """
 
     KIND = "prediction set"
-    __slots__ = ("_places", "_scores", "_shifted", "_thresholds", "_tickets")
+    __slots__ = ("_size", "_start", "cells", "key", "shape", "tickets")
 
     def __init__(
         self,
-        places: Places,
-        scores: "array[float]",
-        tickets: list[Issued],
-        thresholds: list[float],
-        shifted: list[list[float]] | None = None,
+        shape: Shape,
+        key: Key,
+        tickets: bytearray,
+        cells: "array[float]",
+        size: int | None = None,
+        level: int = 0,
     ) -> None:
-        """Scores and thresholds go by place, and tickets too if each class has its own.
-
-        `shifted` has the thresholds of every level, where they are not those of the tickets.
-        """
-        self._places, self._scores, self._tickets = places, scores, tickets
-        self._thresholds, self._shifted = thresholds, shifted
-
-    @property
-    def key(self) -> Key:
-        return self._tickets[UNLISTED].key
+        """`tickets` has the key's ticket and then, if each class has its own, theirs by place."""
+        self.shape = shape
+        self.key = key
+        self.tickets = tickets
+        self.cells = cells
+        self._size = size
+        self._start = shape.starts[level]
 
     @property
     def is_open(self) -> bool:
         """Whether it also holds the classes that were not yet known, which `len` cannot count."""
-        return self._scores[UNLISTED] <= self._thresholds[UNLISTED]
+        return self.cells[UNLISTED] <= self.cells[self._start]
 
     @property
     def likeliest(self) -> Class | None:
-        scores = self._scores[1:]
-        return self._names()[scores.index(min(scores))] if scores else None
+        scores = self.cells[1 : self.shape.width].tolist()
+        return self.shape.names[scores.index(min(scores))] if scores else None
 
     @property
     def status(self) -> Status:
         """Warming up or pooled if the key is at any level; else empty if this set is."""
-        status = self._tickets[UNLISTED].status
+        status = self._issued(UNLISTED).status
         if status in (Status.WARMING_UP, Status.POOLED):
             return status
         return Status.OK if len(self) else Status.EMPTY
 
     def at(self, confidence_level: float) -> "PredictionSet":
         """The same prediction at another of the calibrator's levels."""
-        place = place_of(confidence_level, self._tickets[UNLISTED].levels)
-        if self._shifted:
-            thresholds = self._shifted[place]
-        else:
-            uppers = [ticket.at(confidence_level).upper for ticket in self._tickets]
-            thresholds = [math.inf, *uppers[1:]] if len(uppers) > 1 else uppers * len(self._scores)
-        return PredictionSet(self._places, self._scores, self._tickets, thresholds, self._shifted)
+        level = place_of(confidence_level, self.shape.levels)
+        return PredictionSet(self.shape, self.key, self.tickets, self.cells, None, level)
 
     def score(self, y: Any) -> float:
         """The score that the label `y` would have."""
-        return self._scores[self._place(y)]
+        place = self.shape.places.get(y, UNLISTED)
+        return self.cells[place if place < self.shape.width else UNLISTED]
 
     def __contains__(self, y: object) -> bool:
-        place = self._place(y)
-        return self._scores[place] <= self._thresholds[place]
+        shape, cells = self.shape, self.cells
+        place = shape.places.get(y, UNLISTED)
+        if place >= shape.width:
+            place = UNLISTED
+        return cells[place] <= cells[self._start + place * shape.stride]
 
     def __len__(self) -> int:
-        return sum(map(float.__le__, self._scores, self._thresholds)) - self.is_open
+        if self._size is None:
+            within: int = sum(map(operator.le, self.cells, self._thresholds(self._start)))
+            self._size = within - self.is_open
+        return self._size
 
     def __iter__(self) -> Iterator[Class]:
-        scores, thresholds = self._scores, self._thresholds
-        members = [
-            (scores[place], place, name)
-            for name, place in zip(self._places, range(1, len(scores)), strict=False)
-            if scores[place] <= thresholds[place]
-        ]
-        return iter([name for _, _, name in sorted(members)])
+        cells, thresholds, names = self.cells, self._thresholds(self._start), self.shape.names
+        places = [place for place in range(1, len(thresholds)) if cells[place] <= thresholds[place]]
+        return iter([names[place - 1] for place in sorted(places, key=cells.__getitem__)])
 
     def __repr__(self) -> str:
         members = ", ".join([*map(repr, self), *["..."] * self.is_open])
         return f"PredictionSet({{{members}}}, status={self.status.value!r})"
 
-    def _place(self, y: Any) -> int:
-        place = self._places.get(y, UNLISTED)
-        return place if place < len(self._scores) else UNLISTED
+    def _thresholds(self, start: int) -> "array[float]":
+        """Those of one level, by place."""
+        thresholds = self.cells[start : start + self.shape.span]
+        return thresholds if self.shape.stride else thresholds * self.shape.width
 
-    def _names(self) -> list[Class]:
-        return list(self._places)[: len(self._scores) - 1]
+    def _issued(self, place: int) -> Issued:
+        shape, size = self.shape, len(self.tickets) // self.shape.tickets
+        key = class_key(shape.names[place - 1], self.key) if place else self.key
+        return Issued.of_ticket(key, shape.levels, self.tickets[place * size : (place + 1) * size])
 
     @classmethod
     def _from_iterable(cls, names: Iterable[Any]) -> frozenset[Any]:
         return frozenset(names)
 
     def _export(self) -> dict[str, Any]:
+        shape, tickets = self.shape, map(self._issued, range(self.shape.tickets))
+        by_level = [self._thresholds(at).tolist() for at in shape.starts] if shape.shifted else None
         return {
-            "classes": self._names(),
-            "scores": self._scores.tolist(),
-            "levels": self._tickets[UNLISTED].levels,
-            "tickets": [(t.lower, t.upper, t.key, t.ticket) for t in self._tickets],
-            "thresholds": self._thresholds,
-            "shifted": self._shifted,
+            "classes": shape.names,
+            "scores": self.cells[: shape.width].tolist(),
+            "levels": shape.levels,
+            "tickets": [(t.lower, t.upper, t.key, t.ticket) for t in tickets],
+            "thresholds": self._thresholds(self._start).tolist(),
+            "shifted": by_level,
         }
 
     @classmethod
     def _restore(cls, content: Any) -> Self:
-        places, scores = _shared_places(*content["classes"]), array("d", content["scores"])
-        levels = _shared_levels(*content["levels"])
+        scores, shown = array("d", content["scores"]), array("d", content["thresholds"])
+        stored, shifted = content["tickets"], content["shifted"]
+        # With no classes, only this tells a class-conditional set from a plain one.
+        forced_open = shown[UNLISTED] == math.inf != stored[0][1]
+        by_class = len(stored) > 1 or (len(scores) == 1 and forced_open and not shifted)
+        shape = _shape(tuple(content["levels"]), by_class, bool(shifted), *content["classes"])
         tickets = [
-            Issued(float(lower), float(upper), stored_key(key), levels, bytearray(memoryview(data)))
-            for lower, upper, key, data in content["tickets"]
+            Issued.of_ticket(stored_key(key), shape.levels, bytearray(memoryview(data)))
+            for _, _, key, data in stored
         ]
-        thresholds, *shifted = (
-            list(map(float, row)) for row in (content["thresholds"], *(content["shifted"] or ()))
+        cells = scores[:]
+        for level in sorted(shape.levels):
+            if shifted:
+                cells.extend(shifted[shape.levels.index(level)])
+            else:
+                uppers = [ticket.at(level).upper for ticket in tickets]
+                cells.extend([math.inf, *uppers[1:]] if by_class else uppers)
+        fits = (len(scores), len(cells), len(tickets)) == (
+            shape.width,
+            len(shape.blank),
+            shape.tickets,
         )
-        sizes = {len(places) + 1, len(scores), *map(len, (thresholds, *shifted))}
-        fits = len(tickets) in (1, len(scores)) and len(shifted) in (0, len(levels))
-        require(len(sizes) == 1 and fits, "a prediction set has the wrong size")
+        require(fits and len({len(t.ticket) for t in tickets}) == 1, "a set has the wrong size")
         require(all(map(math.isfinite, scores)), "a class score is not finite")
-        return cls(places, scores, tickets, thresholds, shifted or None)
+
+        self = cls(shape, tickets[0].key, bytearray().join(t.ticket for t in tickets), cells)
+        by_level = [self._thresholds(start).tobytes() for start in shape.starts]
+        self._start = shape.starts[by_level.index(shown.tobytes())]
+        return self
 
 
 @functools.lru_cache(maxsize=16, typed=True)
-def _shared_places(*names: Any) -> Places:
-    return {checked_class(name): place for place, name in enumerate(names, 1)}
-
-
-@functools.lru_cache(maxsize=16)
-def _shared_levels(*levels: float) -> tuple[float, ...]:
-    return checked_levels(levels)
+def _shape(levels: tuple[float, ...], by_class: bool, shifted: bool, *classes: Any) -> Shape:
+    """Shared by the sets that are loaded together."""
+    places = {checked_class(name): place for place, name in enumerate(classes, 1)}
+    return Shape(tuple(places), places, checked_levels(levels), by_class, shifted)

@@ -1,12 +1,11 @@
 """The table of class scores. Each object carries one score's own settings."""
 
-import numbers
 from typing import TypeAlias
 
 import msgspec
 
 from streamconf.errors import SettingError
-from streamconf.validation import whole_number
+from streamconf.validation import checked_flag, is_number, whole_number
 
 
 class _Score(msgspec.Struct, frozen=True, forbid_unknown_fields=True, tag_field="name"):
@@ -17,7 +16,7 @@ class LAC(_Score, frozen=True, tag="lac"):
     """One minus the class's probability (Sadinle et al. 2019): the smallest sets on average."""
 
     def rule(self) -> tuple[float, ...]:
-        """The fields of the kernels' RULE record."""
+        """The first fields of the kernels' RULE record."""
         return False, False, 0.0, 0
 
 
@@ -30,8 +29,11 @@ class APS(_Score, frozen=True, tag="aps"):
 
     randomized: bool = True
 
+    def __post_init__(self) -> None:
+        checked_flag("randomized", self.randomized)
+
     def rule(self) -> tuple[float, ...]:
-        return True, bool(self.randomized), 0.0, 0
+        return True, self.randomized, 0.0, 0
 
 
 class RAPS(_Score, frozen=True, tag="raps"):
@@ -42,12 +44,13 @@ class RAPS(_Score, frozen=True, tag="raps"):
     randomized: bool = True
 
     def __post_init__(self) -> None:
+        checked_flag("randomized", self.randomized)
         whole_number("free_ranks", self.free_ranks, 0, 2**31)
-        if not (isinstance(self.penalty, numbers.Real) and 0 <= float(self.penalty) <= 1000):
+        if not (is_number(self.penalty) and 0 <= float(self.penalty) <= 1000):
             raise SettingError(f"penalty must be a number from 0 to 1000; got {self.penalty!r}")
 
     def rule(self) -> tuple[float, ...]:
-        return True, bool(self.randomized), self.penalty, self.free_ranks
+        return True, self.randomized, self.penalty, self.free_ranks
 
 
 AnyScore: TypeAlias = LAC | APS | RAPS

@@ -1,6 +1,5 @@
 """What a set calibrator needs besides a calibrator's settings; `[classification]` in a config."""
 
-import numbers
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +12,7 @@ from streamconf.calibration.settings import Settings
 from streamconf.errors import InputError, SettingError
 from streamconf.kernels.state import LARGEST_WEIGHT
 from streamconf.storage.score_window import checked_window
-from streamconf.validation import require_choice, whole_number
+from streamconf.validation import checked_flag, is_number, require_choice, whole_number
 
 MOST_CLASSES = 100_000
 
@@ -42,7 +41,7 @@ class SetSettings(msgspec.Struct, forbid_unknown_fields=True, kw_only=True):
         return SetSettings(
             score=self.chosen_score,
             classes=_checked_classes("classes", self.classes, limit),
-            class_conditional=bool(self.class_conditional),
+            class_conditional=checked_flag("class_conditional", self.class_conditional),
             label_shift=_checked_shift(self.label_shift, limit),
             shift_window=checked_window(self.shift_window, "shift_window"),
             max_classes=limit,
@@ -86,8 +85,7 @@ def _checked_shift(shift: Any, limit: int) -> Any:
     if shift is None or (isinstance(shift, str) and shift == "estimate"):
         return shift
     if not isinstance(shift, Mapping) or not all(
-        isinstance(weight, numbers.Real) and 0 <= float(weight) <= LARGEST_WEIGHT
-        for weight in shift.values()
+        is_number(weight) and 0 <= float(weight) <= LARGEST_WEIGHT for weight in shift.values()
     ):
         raise SettingError(
             'label_shift must be "estimate", or give each class its new share divided by its old; '

@@ -1,60 +1,50 @@
-"""Sets one event at a time, over a one-sided `Calibrator`. The library and the engine share it."""
+"""Sets one event at a time."""
 
-import math
+import collections
+import functools
+import itertools
+import struct
 from array import array
-from collections.abc import Collection
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from streamconf.calibration.alarms import Alarm
-from streamconf.calibration.calibrator import Calibrator
-from streamconf.calibration.core import Core
+from streamconf.calibration import inputs
+from streamconf.calibration.alarms import KEPT_ALARMS, Alarm
 from streamconf.calibration.inputs import Time
-from streamconf.calibration.issued import Issued
-from streamconf.calibration.keys import Key, checked_key
+from streamconf.calibration.keys import Key
 from streamconf.calibration.sets import tables
-from streamconf.calibration.sets.classes import UNLISTED, Class, Classes, checked_class, class_key
-from streamconf.calibration.sets.label_shift import ShiftedWindow
+from streamconf.calibration.sets.classes import UNLISTED, Class, checked_class, class_key
 from streamconf.calibration.sets.prediction_set import PredictionSet
-from streamconf.calibration.sets.settings import SetSettings
+from streamconf.calibration.sets.shape import Shape
+from streamconf.calibration.sets.state import WEIGHT_WITH_SHIFT, SetState, about_scores
 from streamconf.errors import InputError
-from streamconf.kernels import class_scores
+from streamconf.kernels.entries import ALARMED, FOREIGN_TICKET
 from streamconf.kernels.jit import unchecked
+from streamconf.kernels.sets import IMPROBABLE, issuer_for
+from streamconf.kernels.strict import NUMBER
+from streamconf.kernels.views import Ints
 
-_DIRECTIONS = {"biased_high": "growing", "biased_low": "shrinking"}
+_ZEROS = itertools.repeat(0.0)
+_NO_ROWS = np.zeros(0, np.int64)
 
 
 class SetStream:
-    """The upper bound that the calibrator gives a prediction of 0 is a threshold on scores.
+    """`predict` and `update`, each of which is one call of a kernel for most events."""
 
-    It is exact, so a class whose score ties with it is in the set, and the calibrator counts a
-    miss just when the set as issued lacks the label. Every prediction has a ticket under its own
-    key; a class-conditional one has another for each class, of which only the label's is judged.
-    """
-
-    def _open(self, core: Core, settings: SetSettings) -> None:
-        self.settings, self._core = settings, core
-        self._thresholds = Calibrator.__new__(Calibrator)
-        self._thresholds._attach(core)
-        self._classes = Classes(settings.max_classes)
-        self._classes.add(settings.classes)
-        self._shifted: dict[Key, ShiftedWindow] = {}
-        self._rule = np.array([settings.chosen_score.rule()], class_scores.RULE)
-        self._order = np.zeros(len(settings.classes) + 1, np.int64)
-        example = array("d"), self._order, self._rule, core.store.keys, 0
-        self._score = unchecked(class_scores.score_latest, *example)
-
-    @property
-    def alarms(self) -> list[Alarm]:
-        """The latest drift alarms, oldest first."""
-        return list(map(_about_scores, self._thresholds.alarms))
+    def _open(self, state: SetState) -> None:
+        self.alarms = collections.deque[Alarm](maxlen=KEPT_ALARMS)
+        self.settings, self.core = state.settings, state.core
+        self._state, self._places = state, state.classes.places
+        self._heap, self._keys = self.core.store.heap, self.core.store.keys
+        self._blank_ticket = bytearray(self.core.blank_ticket)
+        self._rows: dict[Key, Ints] = {}  # of a key's tickets, when it last had a prediction
+        self._order = np.zeros(0, np.int64)  # room to rank the classes; new ones do not fit
 
     @property
     def classes(self) -> tuple[Class, ...]:
         """Every class that has had a probability or a label, under any key."""
-        return tuple(self._classes.places)
+        return self._state.shape.names
 
     def predict(
         self,
@@ -67,32 +57,52 @@ class SetStream:
 
         A class that is left out has probability 0.
         """
-        settings, places = self.settings, self._classes.places
+        state = self._state
+        shape = state.shape
         if type(probabilities) is not dict:
-            probabilities = tables.by_class(probabilities, settings.classes)
-        new = () if probabilities.keys() <= places.keys() else self._classes.unknown(probabilities)
-        names: Collection[Class] = [*places, *new] if new else places
-        cells = tables.cells_of(probabilities, names)
-        if settings.class_conditional:
-            self._require_room(names, key)
-        elif weight is not None:
-            self._require_unshifted()
+            probabilities = tables.by_class(probabilities, self.settings.classes)
+        if tuple(probabilities) == shape.names:
+            values = probabilities.values()
+        else:
+            if not probabilities.keys() <= self._places.keys():
+                shape = state.shape_with(state.classes.unknown(probabilities))
+            values = map(probabilities.get, shape.names, _ZEROS)
+        cells, tickets = shape.blank[:], self._blank_ticket * shape.tickets
+        try:
+            shape.write_probabilities(cells, 0, *values)
+        except (struct.error, OverflowError):
+            raise tables.improbable(probabilities) from None
+        if time is not None or weight is not None:
+            if weight is not None and shape.shifted:
+                raise InputError(WEIGHT_WITH_SHIFT)
+            inputs.write_context(tickets, time, weight, None, None)
+        order = self._order
+        try:
+            rows = self._rows[key]
+        except (KeyError, TypeError):
+            rows = _NO_ROWS
+        if len(rows) != shape.tickets or shape.width > len(order):
+            if not tables.are_probabilities(cells.tolist()):
+                raise tables.improbable(probabilities)
+            if fault := self.core.fault_in(0.0, tickets):
+                raise inputs.refusal(fault, {"time": time, "weight": weight})
+            rows = self._admit(key, shape)
+            order = self._order = np.empty(shape.width, np.int64)
 
-        tickets = [self._thresholds.predict(0.0, key, time, weight)]
-        if new:
-            self._add_classes(new)
-        self._score(cells, self._order, self._rule, self._core.store.keys, self._core.rows[key])
-        if settings.class_conditional:
-            issue = self._thresholds.predict
-            tickets += [issue(0.0, class_key(name, key), time, weight) for name in places]
-            thresholds = [ticket.upper for ticket in tickets]
-            thresholds[UNLISTED] = math.inf  # a class with no scores cannot be ruled out
-            return PredictionSet(places, cells, tickets, thresholds)
-        if settings.label_shift is None:
-            return PredictionSet(places, cells, tickets, [tickets[0].upper] * len(cells))
-        window = self._shifted_window(key)
-        by_level = window.thresholds(places, self._core.levels)
-        issued = PredictionSet(places, cells, tickets, by_level[0], by_level)
+        issue = self._issue
+        while True:
+            code, size = issue(
+                self._heap, self._keys, state.rule, order, rows, tickets, cells, shape.width
+            )
+            if not code:
+                break
+            if code == IMPROBABLE:
+                raise tables.improbable(probabilities)
+            self.core.prepare_retry(code, time=time, weight=weight)
+        if not shape.shifted:
+            return PredictionSet(shape, key, tickets, cells, size)
+        window, issued = state.shifted_window(key), PredictionSet(shape, key, tickets, cells)
+        window.write_thresholds(shape, cells)
         window.see(issued.likeliest)
         return issued
 
@@ -102,65 +112,76 @@ class SetStream:
         Returns the drift alarm that this label raised, if any.
         """
         if type(issued) is not PredictionSet:
-            raise InputError(f"issued must come from predict; got a {type(issued).__name__}")
-        new, place = self.check_label(y), issued._place(y)
-        tickets, score = issued._tickets, issued._scores[place]
-        if self.settings.class_conditional:
-            if len(tickets) != len(issued._scores):
-                raise InputError("issued must come from this calibrator's predict")
-            self._require_room([y], issued.key)
-
-        alarm = self._thresholds.update(tickets[UNLISTED], score)
+            raise inputs.refusal(FOREIGN_TICKET, {})
+        new, score, present = self.check_label(y), issued.score(y), self._state.shape
+        if present.by_class:
+            alarm = self._judge_by_class(issued, y, score)
+        else:
+            alarm = self._judge(issued.tickets, score, issued.key)
         if new:
-            self._add_classes(new)
-        if self.settings.class_conditional:
-            ticket = tickets[place] if place else self._belated_ticket(tickets[UNLISTED], y)
-            alarm = self._thresholds.update(ticket, score) or alarm
-        elif self.settings.label_shift is not None:
-            self._shifted_window(issued.key).learn(issued.likeliest, checked_class(y), score)
-        return alarm and _about_scores(alarm)
+            self._state.add_classes(new)
+        if present.shifted:
+            self._state.shifted_window(issued.key).learn(issued.likeliest, checked_class(y), score)
+        return alarm
 
     def check_label(self, y: Any) -> list[Class]:
         """Raise what `update` would raise for this label. Returns it in a list if it is new."""
         try:
-            if y in self._classes.places:
+            if y in self._places:
                 return []
         except TypeError:
             pass
-        return self._classes.unknown([y])
+        return self._state.classes.unknown([y])
 
-    def _add_classes(self, new: Collection[Class]) -> None:
-        if len(self._order) <= len(self._classes.places) + len(new):
-            self._order = np.zeros(2 * (len(self._order) + len(new)), np.int64)
-        self._classes.add(new)
+    @functools.cached_property
+    def _issue(self) -> Any:
+        arrays = self._state.rule, self._order, _NO_ROWS, self._blank_ticket, array("d")
+        return unchecked(issuer_for(self.core.method), self._heap, self._keys, *arrays, 0)
 
-    def _require_room(self, names: Collection[Class], key: Key) -> None:
-        """Refuse a key now, and not after some of its classes have issued."""
-        rows = self._core.rows
-        if isinstance(key, tuple):
-            checked_key(class_key(0, key))
-        if len(rows) + len(names) >= self._core.settings.max_keys:
-            key = checked_key(key)
-            self._core.rows_of([key, *(class_key(name, key) for name in names)])
+    @functools.cached_property
+    def _update(self) -> Any:
+        entry = self.core.entries.update
+        return unchecked(entry, self._heap, self._keys, NUMBER, self._blank_ticket)
 
-    def _require_unshifted(self) -> None:
-        if self.settings.label_shift is not None:
-            raise InputError("weight cannot be given with label_shift, which sets the weights")
+    def _admit(self, key: Key, shape: Shape) -> Ints:
+        """Add the key and the classes of a checked prediction; returns the rows of its tickets."""
+        state = self._state
+        rows = self._rows[key] = self.core.rows_of(state.ticket_keys([key], shape))
+        state.add_classes(shape.names[len(self._places) :])
+        return rows
 
-    def _belated_ticket(self, first: Issued, y: Class) -> Issued:
+    def _judge(self, ticket: Any, score: float, key: Key, name: Any = None) -> Alarm | None:
+        """`name` is the class, for a ticket of one."""
+        while code := self._update(self._heap, self._keys, score, ticket):
+            if code == ALARMED:
+                key = key if name is None else class_key(checked_class(name), key)
+                if alarm := self.core.alarms.fetch(key, self.core.rows[key]):
+                    self.alarms.append(alarm := about_scores(alarm))
+                return alarm
+            self.core.prepare_retry(code, y=score)
+        return None
+
+    def _judge_by_class(self, issued: PredictionSet, y: Any, score: float) -> Alarm | None:
+        shape, key = issued.shape, issued.key
+        tickets, size = memoryview(issued.tickets), len(self._blank_ticket)
+        if len(tickets) != shape.width * size:
+            raise inputs.refusal(FOREIGN_TICKET, {})
+        place = shape.places.get(y, UNLISTED)
+        if listed := UNLISTED < place < shape.width:
+            own: Any = tickets[place * size : (place + 1) * size]
+        else:
+            self.core.unknown([class_key(checked_class(y), key)])
+        alarm = self._judge(tickets[:size], score, key)
+        if not listed:
+            own = self._belated_ticket(tickets, class_key(checked_class(y), key))
+        return self._judge(own, score, key, y) or alarm
+
+    def _belated_ticket(self, tickets: memoryview, key: Key) -> bytearray:
         """For a class that was unknown to the prediction, and so was in its set for certain."""
-        given = first.fields()["given"]
-        time, weight = (None if math.isnan(given[n]) else given[n] for n in ("time", "weight"))
-        return self._thresholds.predict(0.0, class_key(y, first.key), time, weight)
-
-    def _shifted_window(self, key: Key) -> ShiftedWindow:
-        if (window := self._shifted.get(key)) is None:
-            size = self._core.settings.window or 0
-            window = self._shifted[checked_key(key)] = ShiftedWindow(self.settings, size)
-        return window
-
-
-def _about_scores(alarm: Alarm) -> Alarm:
-    """A class score is itself the size of an error, so a higher one is no bias."""
-    direction = _DIRECTIONS.get(alarm.direction, alarm.direction)
-    return msgspec.structs.replace(alarm, direction=direction)
+        ticket, context = self._blank_ticket.copy(), slice(inputs.NO_CONTEXT.nbytes)
+        ticket[context] = tickets[context]
+        row, entry = int(self.core.rows_of([key])[0]), self.core.entries.predict
+        issue = unchecked(entry, self._heap, self._keys, row, NUMBER, ticket)
+        while code := issue(self._heap, self._keys, row, 0.0, ticket)[0]:
+            self.core.prepare_retry(code)
+        return ticket

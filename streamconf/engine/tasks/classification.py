@@ -1,6 +1,8 @@
 """Sets of classes, from class probabilities."""
 
+import dataclasses
 import hashlib
+import itertools
 import math
 from collections.abc import Iterable
 from typing import Any
@@ -10,13 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamconf.calibration import inputs
-from streamconf.calibration.alarms import Alarm
 from streamconf.calibration.core import Core
 from streamconf.calibration.keys import Key, stored_key
 from streamconf.calibration.sets import tables
+from streamconf.calibration.sets.batches import Batch, follow
 from streamconf.calibration.sets.classes import checked_class, too_many_classes
-from streamconf.calibration.sets.parts import MovableSets
+from streamconf.calibration.sets.groups import objects
+from streamconf.calibration.sets.parts import adopt_part, export_part
 from streamconf.calibration.sets.prediction_set import PredictionSet
+from streamconf.calibration.sets.state import WEIGHT_WITH_SHIFT, SetState
 from streamconf.engine.config import Config
 from streamconf.engine.events import Events, Features
 from streamconf.engine.readings import readings_of
@@ -24,9 +28,9 @@ from streamconf.engine.results import Answers, NamedColumns, Verdicts
 from streamconf.engine.tasks.base import Done, Needs, Task, Work
 from streamconf.engine.tasks.classifiers import CLASSIFIERS
 from streamconf.errors import InputError
-from streamconf.kernels.plan import DROP, ISSUE, JUDGE
 from streamconf.kernels.views import Floats, Ints
 from streamconf.levels import percent
+from streamconf.storage.arrays import grown
 from streamconf.storage.envelope import require
 
 _NO_LIMIT = 2**31 - 2  # the engine counts keys, and this task classes
@@ -43,8 +47,9 @@ class Classification(Task):
             msgspec.structs.replace(own.for_thresholds(config.calibration), max_keys=_NO_LIMIT)
         )
         self._max_classes, own.max_classes = own.max_classes, _NO_LIMIT
-        self._sets = MovableSets(core, own)
-        self._keys: list[Key] = []
+        self._sets = SetState(core, own)
+        self._keys: list[Key] = []  # by series, like their rows in the core
+        self._rows: Ints = np.zeros(0, np.int64)
         self._waiting: dict[int, PredictionSet] = {}  # by slot
         self._codes: dict[str, float] = {}  # of every class in an accepted event
         self._names: dict[float, str] = {}
@@ -63,8 +68,10 @@ class Classification(Task):
         }
         if events.weight is not None and self._sets.settings.label_shift is not None:
             weighted = np.flatnonzero(~events.is_label & ~np.isnan(events.weight)).tolist()
-            refusals |= dict.fromkeys(weighted, "weight cannot be given with label_shift")
+            refusals |= dict.fromkeys(weighted, WEIGHT_WITH_SHIFT)
         known, payload = set(self._codes), _payload(events)
+        if _is_ordinary(payload, events.is_label, known):
+            return refusals
         for row, is_label in enumerate(events.is_label.tolist()):
             if row not in refusals and (is_label or payload[row] is not None):
                 try:
@@ -74,19 +81,21 @@ class Classification(Task):
         return refusals
 
     def label_codes(self, events: Events, refusals: dict[int, str]) -> Floats:
-        codes = np.full(len(events), math.nan)
-        for row, given in enumerate(_payload(events)):
-            if row not in refusals and given is not None:
-                self._admit([given] if isinstance(given, str) else given)
-                codes[row] = self._codes[given] if isinstance(given, str) else math.nan
+        payload, codes = _payload(events), np.full(len(events), math.nan)
+        payload[list(refusals)] = None
+        names = payload[events.is_label].tolist()
+        self._admit(set(names).union(*filter(None, payload[~events.is_label])) - {None})
+        codes[events.is_label] = list(map(self._codes.get, names, itertools.repeat(math.nan)))
         return codes
 
     def labels_of(self, codes: Floats) -> NDArray[Any]:
-        return _objects([self._names[code] for code in codes.tolist()])
+        return objects(list(map(self._names.__getitem__, codes.tolist())))
 
     def add_series(self, keys: list[Key]) -> None:
-        self._sets.core.rows_of(keys)
+        known = len(self._keys)
         self._keys += keys
+        self._rows = grown(self._rows, len(self._keys))
+        self._rows[known : len(self._keys)] = self._sets.core.rows_of(keys)
 
     def consult(self, model: Any, features: Features) -> dict[str, float]:
         probabilities: dict[Any, float] = model.predict_proba_one(features)
@@ -102,48 +111,46 @@ class Classification(Task):
         model.learn_one(features, name == self._sets.settings.classes[1] if binary else name)
 
     def execute(self, work: Work) -> Done:
-        sets, waiting, events = self._sets, self._waiting, work.events
-        payload, series, labels = (
-            _payload(events),
-            work.series.tolist(),
-            self.labels_of(work.labels),
+        events, plan = work.events, work.plan
+        context = dataclasses.replace(events, scale=None).context()
+        key_rows = self._rows[work.series] if len(self) else work.series
+        batch = Batch(key_rows, _payload(events), context, self.labels_of(work.labels))
+        views, p_values, alarms = follow(self._sets, self._waiting, plan, batch, work.with_p_values)
+
+        shown, steps = (
+            np.flatnonzero(plan["out"] >= 0),
+            np.empty(work.outputs + len(work.labels), int),
         )
-        times, weights = (_given(column, len(events)) for column in (events.time, events.weight))
-        shown: list[Any] = [None] * (work.outputs + len(labels))
-        p_values = np.full(len(labels), math.nan)
-        alarms: list[tuple[int, Alarm]] = []
-        for step, (action, row, slot, out) in enumerate(work.plan.tolist()):
-            if action == ISSUE:
-                key = self._keys[series[row]]
-                waiting[slot] = sets.predict(payload[row], key, times[row], weights[row])
-            if out >= 0:
-                shown[out] = waiting[slot]
-            if action == JUDGE:
-                if work.with_p_values:
-                    p_values[row] = sets.smoothed_p_value(waiting[slot], labels[row])
-                if alarm := sets.update(waiting.pop(slot), labels[row]):
-                    alarms.append((step, alarm))
-            elif action == DROP:
-                waiting.pop(slot, None)
-        return Done(*self._describe(shown, labels), p_values, alarms, {})
+        steps[plan["out"][shown]] = shown
+        columns: NamedColumns = {"y_pred": views.likeliest[steps]}
+        for place, level in enumerate(map(percent, self.levels)):
+            columns[f"set_{level}"] = views.members[steps, place]
+            columns[f"size_{level}"] = views.size[steps, place]
+            columns[f"open_{level}"] = views.is_open[steps, place]
+        judged = steps[work.outputs :]
+        covered, sizes = views.covered[judged], views.size[judged].astype(np.float64)
+        sides, scores = np.zeros(covered.shape, np.int8), np.full(covered.shape, math.nan)
+        answers = Answers(views.status[steps], columns)
+        verdicts = Verdicts(covered, sides, sizes, scores)
+        return Done(answers, verdicts, p_values[judged], list(alarms.items()), {})
 
     def gauges(self, series: Ints) -> dict[str, Floats]:
-        core = self._sets.core
-        return readings_of(core, core.rows_of([self._keys[n] for n in series.tolist()]))
+        return readings_of(self._sets.core, self._rows[series])
 
     def export(self, series: Ints, slots: Ints) -> dict[str, Any]:
         keys = [self._keys[number] for number in series.tolist()]
-        sets = self._sets.export(keys, [self._waiting[slot] for slot in slots.tolist()])
+        sets = export_part(self._sets, keys, [self._waiting[slot] for slot in slots.tolist()])
         return {"keys": keys, "names": sorted(self._codes), "sets": sets}
 
     def restore_shared(self, content: dict[str, Any]) -> None:
         ours, core = self._sets.core, Core.restore(content["sets"]["core"])
         require(core.settings == ours.settings, "its calibration is not the one that it names")
-        self._sets = MovableSets(core, self._sets.settings)
+        self._sets = SetState(core, self._sets.settings)
 
     def adopt(self, content: dict[str, Any], slots: Ints) -> None:
-        self._waiting.update(zip(slots.tolist(), self._sets.adopt(content["sets"]), strict=True))
-        self._keys += map(stored_key, content["keys"])
+        waiting = adopt_part(self._sets, content["sets"])
+        self._waiting.update(zip(slots.tolist(), waiting, strict=True))
+        self.add_series([stored_key(key) for key in content["keys"]])
         self._admit(content["names"])
 
     def __len__(self) -> int:
@@ -174,27 +181,23 @@ class Classification(Task):
             )
         return binary
 
-    def _describe(self, shown: list[PredictionSet], labels: Any) -> tuple[Answers, Verdicts]:
-        """The last of `shown` are those that the labels judge."""
-        columns: NamedColumns = {"y_pred": _objects([issued.likeliest for issued in shown])}
-        covered = np.empty((len(labels), len(self.levels)), np.bool_)
-        sizes, first = np.empty(covered.shape), len(shown) - len(labels)
-        for place, level in enumerate(self.levels):
-            sets = [issued.at(level) for issued in shown] if place else shown
-            members = [list(iter(issued)) for issued in sets]
-            size = np.fromiter(map(len, members), np.int64, len(members))
-            columns[f"set_{percent(level)}"] = _objects(members)
-            columns[f"size_{percent(level)}"] = size
-            columns[f"open_{percent(level)}"] = np.array([s.is_open for s in sets], np.bool_)
-            covered[:, place] = [y in s for y, s in zip(labels, sets[first:], strict=True)]
-            sizes[:, place] = size[first:]
-        status = np.array([self.statuses.index(issued.status) for issued in shown], np.uint8)
-        sides, scores = np.zeros(covered.shape, np.int8), np.full(covered.shape, math.nan)
-        return Answers(status, columns), Verdicts(covered, sides, sizes, scores)
+
+def _payload(events: Events) -> NDArray[np.object_]:
+    """A copy."""
+    given: Any = events.payload
+    return np.full(len(events), None) if given is None else objects(given)
 
 
-def _payload(events: Events) -> Any:
-    return [None] * len(events) if events.payload is None else events.payload
+def _is_ordinary(
+    payload: NDArray[np.object_], is_label: NDArray[np.bool_], known: set[str]
+) -> bool:
+    """Whether all classes are known and all probabilities right, which spares a look at each."""
+    names, rows = payload[is_label].tolist(), payload[~is_label].tolist()
+    if not (set(map(type, names)) <= {str} and set(map(type, rows)) <= {dict, type(None)}):
+        return False
+    rows = list(filter(None, rows))
+    values = list(itertools.chain.from_iterable(map(dict.values, rows)))
+    return set(names).union(*rows) <= known and tables.are_probabilities(values)
 
 
 def _classes_in(given: Any, is_label: bool) -> Iterable[Any]:
@@ -204,13 +207,6 @@ def _classes_in(given: Any, is_label: bool) -> Iterable[Any]:
         return [given]
     if not isinstance(given, dict):
         raise InputError(f"probabilities must be an object of classes; got {given!r:.80}")
-    tables.cells_of(given, given)
+    if not tables.are_probabilities(list(given.values())):
+        raise tables.improbable(given)
     return given
-
-
-def _given(column: Floats | None, size: int) -> list[Any]:
-    return [None] * size if column is None else [v if v == v else None for v in column.tolist()]
-
-
-def _objects(values: list[Any]) -> NDArray[np.object_]:
-    return np.fromiter(values, object, len(values))

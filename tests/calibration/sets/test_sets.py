@@ -183,6 +183,14 @@ def test_columns_take_their_classes_from_a_frame_or_the_settings():
         (lambda c, _: c.predict({"new": math.nan}), "from 0 to 1"),
         (lambda c, _: c.predict({"new": 1.5}), "from 0 to 1"),
         (lambda c, _: c.predict({"new": "high"}), "from 0 to 1"),
+        (lambda c, _: c.predict({"a": "0.5", "b": 0.5}), "from 0 to 1"),
+        (lambda c, _: c.predict({"a": 0.5, "b": -0.5}), "from 0 to 1"),
+        (lambda c, _: c.predict({"a": 0.5, "b": None}), "from 0 to 1"),
+        (lambda c, _: c.predict({"a": 0.5, "b": 0.5}, weight=-1), "weight"),
+        (lambda c, _: c.predict({"a": 0.5, "b": 0.5}, key=["k"]), "key"),
+        (lambda c, _: c.predict([[0.5, 0.5]]), "from 0 to 1"),
+        (lambda c, _: c.run([["0.5"]], [0]), "not text"),
+        (lambda c, _: c.run([[0.5]], np.array(0)), "a label for each"),
         (lambda c, _: c.predict(0.5), "dict by class"),
         (lambda c, _: c.predict({None: 0.5}), "a class must be"),
         (lambda c, _: c.predict({"new": 1.0}, weight=-1), "weight"),
@@ -214,7 +222,34 @@ def test_the_key_limit_refuses_a_whole_class_conditional_prediction():
     before = calibrator.to_bytes()
     with pytest.raises(InputError, match="max_keys"):
         calibrator.predict([0.5, 0.5], key="b")
+    with pytest.raises(InputError, match="max_keys"):
+        calibrator.run([[0.5, 0.5]], [0], key="b")
     assert calibrator.to_bytes() == before
+
+
+def test_a_class_conditional_set_without_classes_is_open_at_every_level():
+    calibrator = SetCalibrator((0.8, 0.5), "split", class_conditional=True)
+    issued = PredictionSet.from_bytes(calibrator.predict({}).to_bytes())
+    assert "new" in issued.at(0.5)
+    calibrator.update(issued, "new")
+    assert calibrator.classes == ("new",)
+
+
+@each_kind
+def test_many_keys_and_classes_get_room_as_they_need_it(settings):
+    probabilities, labels = calibrated(600, classes=60)
+    keys = [event % 30 for event in range(600)]
+    sets = one_by_one(SetCalibrator(0.5, **settings), probabilities, labels, keys=keys)
+    members = SetCalibrator(0.5, **settings).run(probabilities, labels, key=keys)
+    assert [len(issued) for issued in sets] == members.sum(axis=1).tolist()
+
+
+def test_run_gives_its_times_to_the_alarms_under_label_shift():
+    probabilities, labels = calibrated(700)
+    labels[500:] = probabilities[500:].argmin(axis=1)
+    calibrator = SetCalibrator(label_shift={0: 2.0}, on_drift="report")
+    calibrator.run(probabilities, labels, time=np.arange(700) * 60)
+    assert calibrator.alarms[0].time == calibrator.alarms[0].serial * 60
 
 
 @pytest.mark.parametrize(
@@ -222,6 +257,7 @@ def test_the_key_limit_refuses_a_whole_class_conditional_prediction():
     [
         ({"score": "lacc"}, "did you mean 'lac'"),
         ({"classes": ["a", "a"]}, "once"),
+        ({"class_conditional": "false"}, "true or false"),
         ({"label_shift": {"a": -1}}, "new share"),
         ({"label_shift": "estimate", "method": "aci"}, "split"),
         ({"label_shift": "estimate", "class_conditional": True}, "drop label_shift"),
