@@ -28,7 +28,7 @@ lint: $(VENV)/.development
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.development
-	$(BIN)/python -m benchmarks.calibrator
+	$(BIN)/python -m benchmarks --without kafka
 
 # Pins every development package again; needs uv.
 requirements:

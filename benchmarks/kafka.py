@@ -16,7 +16,7 @@ import msgspec
 import numpy as np
 
 from benchmarks.harness import print_table, size
-from benchmarks.workers import PARTITIONS, Load, deploy, resident_megabytes
+from benchmarks.kafka_runs import PARTITIONS, Load, deploy, resident_megabytes
 from tests.kafka.deployment import CLIENTS
 
 

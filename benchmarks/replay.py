@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import replays, tasks
+from benchmarks import replay_runs, tasks
 from benchmarks.harness import print_table, size
 
 KEYS = 1000
@@ -18,15 +18,15 @@ ROWS = size(1_000_000)
 def write(path: Path, rows: int, times: str = "ordered") -> None:
     """A child starts with its parent's peak memory, so this process must stay small."""
     with multiprocessing.get_context("spawn").Pool(1) as pool:
-        pool.apply(replays.write_rows, (path, tasks.predictions, rows, KEYS, True, times))
+        pool.apply(replay_runs.write_rows, (path, tasks.predictions, rows, KEYS, True, times))
 
 
 def speed(path: Path) -> tuple[str, ...]:
     write(path, 100)
-    replays.ours(path)  # compiles, if need be
-    start_up = replays.ours(path).cpu_seconds
+    replay_runs.ours(path)  # compiles, if need be
+    start_up = replay_runs.ours(path).cpu_seconds
     write(path, ROWS)
-    turns = [(replays.ours(path), replays.script(path)) for _ in range(size(2, 1))]
+    turns = [(replay_runs.ours(path), replay_runs.script(path)) for _ in range(size(2, 1))]
     seconds, peer = (min(costs).cpu_seconds for costs in zip(*turns, strict=True))
     return (
         f"{ROWS:,}",
@@ -41,7 +41,7 @@ def scaling(path: Path, times: str) -> tuple[str, ...]:
     costs = []
     for rows in (ROWS, 10 * ROWS):
         write(path, rows, times)
-        costs.append(replays.ours(path))
+        costs.append(replay_runs.ours(path))
     small, large = costs
     return (
         times,

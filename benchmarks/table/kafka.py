@@ -7,10 +7,10 @@ import atexit
 import contextlib
 from functools import cache, lru_cache, partial
 
-from benchmarks import tasks, workers
+from benchmarks import kafka_runs, tasks
 from benchmarks.harness import size, sized
+from benchmarks.kafka_runs import PARTITIONS, QUIX, Load
 from benchmarks.table.rows import Row, cases
-from benchmarks.workers import PARTITIONS, QUIX, Load
 from tests.kafka.deployment import CLIENTS
 
 SECONDS = 1.0  # of the worker's CPU, which Linux counts in hundredths
@@ -22,10 +22,10 @@ def serving(contender, task, window):
     """A worker whose one key has a full window. It serves all cases of that size in turn."""
     _running.close()
     deployment = _running.enter_context(
-        workers.deploy(contender, task.config.format(window=window))
+        kafka_runs.deploy(contender, task.config.format(window=window))
     )
     atexit.register(_running.close)  # after the broker's own, so that it runs before that
-    worker, load = workers.start(deployment, contender), Load(deployment, 1, 0, task.columns)
+    worker, load = kafka_runs.start(deployment, contender), Load(deployment, 1, 0, task.columns)
     load.run(window)
     return deployment, worker, load
 
@@ -37,9 +37,9 @@ def per_prediction(contender, task, case):
     load.run(case.keys + case.delay)
 
     def run(count):
-        before = workers.cpu_seconds(worker)
+        before = kafka_runs.cpu_seconds(worker)
         load.run(count)
-        return workers.cpu_seconds(worker) - before
+        return kafka_runs.cpu_seconds(worker) - before
 
     count, used = sized(run, SECONDS, least=size(5000, 20))
     settings = deployment.settings

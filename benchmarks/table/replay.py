@@ -4,7 +4,7 @@ import tempfile
 from functools import cache, partial
 from pathlib import Path
 
-from benchmarks import replays, tasks
+from benchmarks import replay_runs, tasks
 from benchmarks.harness import size
 from benchmarks.table.calibrator import NAMESAKES
 from benchmarks.table.rows import MANY_KEYS, Case, Row
@@ -20,7 +20,7 @@ def scratch():
 @cache
 def file(columns, suffix, case):
     path = Path(tempfile.mkdtemp(dir=scratch().name), f"rows{suffix}")
-    replays.write_rows(path, columns, case.size, case.keys, late=bool(case.delay))
+    replay_runs.write_rows(path, columns, case.size, case.keys, late=bool(case.delay))
     return path
 
 
@@ -34,12 +34,12 @@ def our_seconds(task, suffix, report, case):
     path = file(task.columns, suffix, case)
     (config := path.with_name("config.toml")).write_text(task.config.format(window=task.windows[0]))
     options = ["--config", config, *["--report", path.with_name("report.html")] * report]
-    return least_seconds(partial(replays.ours, path, *options), case)
+    return least_seconds(partial(replay_runs.ours, path, *options), case)
 
 
 @cache
 def script_seconds(columns, suffix, case):
-    return least_seconds(partial(replays.script, file(columns, suffix, case)), case)
+    return least_seconds(partial(replay_runs.script, file(columns, suffix, case)), case)
 
 
 def per_row(seconds, case):

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks import replay_pandas, replays, tasks
+from benchmarks import replay_pandas, replay_runs, tasks
 
 
 @pytest.mark.parametrize(
@@ -18,13 +18,13 @@ from benchmarks import replay_pandas, replays, tasks
 )
 def test_its_intervals_are_those_of_split(tmp_path, task, suffix, late):
     path, config = tmp_path / f"rows{suffix}", tmp_path / "config.toml"
-    replays.write_rows(path, task.columns, 8000, keys=2, late=late)
+    replay_runs.write_rows(path, task.columns, 8000, keys=2, late=late)
     settings = task.config.format(window=1000)
     if task is tasks.LEARNER:
         settings = settings.replace("[learner]", 'method = "split"\nscore = "signed"\n[learner]')
     config.write_text(settings)
 
-    replays.ours(path, "--config", config)
+    replay_runs.ours(path, "--config", config)
     replay_pandas.main(str(path), tmp_path / "peer.csv")
 
     ours, theirs = (pl.read_csv(tmp_path / name).tail(1000) for name in ("out.csv", "peer.csv"))
