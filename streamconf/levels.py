@@ -1,5 +1,6 @@
 """Confidence levels, which users give as decimals and ranks need as exact fractions."""
 
+import itertools
 import math
 import numbers
 from collections.abc import Iterable
@@ -26,9 +27,12 @@ def checked_level(level: object, name: str = "confidence_level") -> float:
 def checked_levels(levels: Any) -> tuple[float, ...]:
     """One level or several, in the order given."""
     several = isinstance(levels, Iterable) and not isinstance(levels, str)
-    checked = tuple(map(checked_level, levels if several else [levels]))
+    checked = tuple(
+        map(checked_level, itertools.islice(levels if several else [levels], MAX_LEVELS + 1))
+    )
     if not 1 <= len(checked) <= MAX_LEVELS:
-        raise SettingError(f"confidence_level takes 1 to {MAX_LEVELS} levels; got {len(checked)}")
+        got = "more" if checked else "none"
+        raise SettingError(f"confidence_level takes 1 to {MAX_LEVELS} levels; got {got}")
     if len(set(map(miss_rate, checked))) < len(checked):
         raise SettingError(f"confidence_level names a level twice: {list(checked)}")
     return checked

@@ -14,6 +14,14 @@ from streamconf.errors import InputError, SettingError
 _NOT_NUMBERS = (str, bytes, complex, np.datetime64, np.timedelta64)  # though numpy would cast them
 
 
+def quoted(value: object) -> str:
+    """A caller's value, short enough for a message."""
+    try:
+        return f"{value!r:.80}"
+    except ValueError:  # Python will not spell out a number of thousands of digits
+        return "a number too long to show"
+
+
 def suggestion(name: object, choices: Collection[str]) -> str:
     """
     >>> suggestion("windwo", ["window", "method"])
@@ -35,7 +43,9 @@ def is_number(value: object) -> bool:
 def whole_number(name: str, value: Any, least: int = 1, most: int = 10**15) -> int:
     """A float that is whole, such as 1e5, counts too."""
     if not (is_number(value) and least <= value <= most and value == int(value)):
-        raise SettingError(f"{name} must be a whole number, {least} to {most:,}; got {value!r:.80}")
+        raise SettingError(
+            f"{name} must be a whole number, {least} to {most:,}; got {quoted(value)}"
+        )
     return int(value)
 
 
@@ -72,7 +82,7 @@ def floats(name: str, given: Any) -> NDArray[np.float64]:
             return np.require(values, np.float64, ["C", "W", "A", "E"])
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must hold numbers: {error}") from None
-    raise InputError(f"{name} must hold numbers, not text, dates or the like; got {given!r:.80}")
+    raise InputError(f"{name} must hold numbers, not text, dates or the like; got {quoted(given)}")
 
 
 def as_list(column: Any) -> list[Any]:

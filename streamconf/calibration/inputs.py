@@ -13,7 +13,7 @@ from streamconf.kernels import checks
 from streamconf.kernels.entries import FOREIGN_TICKET, SPENT_TICKET
 from streamconf.kernels.state import CONTEXT, LARGEST_VALUE, LARGEST_WEIGHT
 from streamconf.kernels.views import Floats
-from streamconf.validation import as_float, as_list, floats
+from streamconf.validation import as_float, as_list, floats, quoted
 
 Column: TypeAlias = Any  # a list, a numpy array, or a pandas or polars column
 Time: TypeAlias = float | datetime.date | np.datetime64
@@ -47,7 +47,7 @@ def refusal(fault: int, values: dict[str, Any]) -> InputError:
     if fault in _TICKET_FAULTS:
         return InputError(_TICKET_FAULTS[fault])
     field, rule = _FAULTS[fault]
-    return InputError(f"{field} {rule}; got {values.get(field)!r:.80}")
+    return InputError(f"{field} {rule}; got {quoted(values.get(field))}")
 
 
 def refusal_in(fault: int, y_pred: Floats, y: Floats, context: Floats, row: int) -> InputError:

@@ -5,6 +5,7 @@ import zlib
 from typing import Any, TypeAlias
 
 from streamconf.errors import InputError
+from streamconf.validation import quoted
 
 Key: TypeAlias = str | int | tuple["Key", ...] | None
 
@@ -43,5 +44,5 @@ def _checked_part(part: Any) -> Key:
     if part is None:
         return None
     raise InputError(
-        f"key must be text, a whole number or a short tuple of those; got {part!r:.80}"
+        f"key must be text, a whole number or a short tuple of those; got {quoted(part)}"
     )

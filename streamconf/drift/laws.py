@@ -24,6 +24,11 @@ from streamconf.validation import is_number, whole_number
 
 Seed = int | np.random.Generator | None
 
+MAX_SCORES = 10**10  # past it, scipy's beta-binomial law loses its digits
+_MOST_SAMPLED = 10**6  # each of n, m and runs
+_MOST_DRAWS = 10**8
+_MOST_EXACT = 10**5  # each of n and m, for a chance as a fraction
+
 
 def conformal_ranks(reference: ArrayLike, scores: ArrayLike, seed: Seed = 0) -> Ints:
     """One more than the number of reference scores above each score. Ties are broken at random.
@@ -41,7 +46,7 @@ def conformal_ranks(reference: ArrayLike, scores: ArrayLike, seed: Seed = 0) -> 
 
 def urn_ranks(n: int, m: int, runs: int = 1, seed: Seed = None) -> Ints:
     """Rows of ranks from a Pólya urn: draw one of 1..n+1, and put it back with a copy."""
-    n, m, runs = whole_number("n", n), whole_number("m", m), whole_number("runs", runs)
+    n, m, runs = _checked_sample(n, m, runs)
     ranks = 1 + np.random.default_rng(seed).integers(n + 1 + np.arange(m), size=(runs, m))
     for draw in range(m):
         copies = np.flatnonzero(ranks[:, draw] > n + 1)
@@ -51,14 +56,15 @@ def urn_ranks(n: int, m: int, runs: int = 1, seed: Seed = None) -> Ints:
 
 def dirichlet_ranks(n: int, m: int, runs: int = 1, seed: Seed = None) -> Ints:
     """The urn's law, drawn independently from each row's own Dirichlet(1, ..., 1) chances."""
-    n, m, runs = whole_number("n", n), whole_number("m", m), whole_number("runs", runs)
+    n, m, runs = _checked_sample(n, m, runs)
     rng, flat = np.random.default_rng(seed), np.ones(n + 1)
     return 1 + np.array([rng.choice(n + 1, m, p=rng.dirichlet(flat)) for _ in range(runs)])
 
 
 def histogram_probability(n: int, m: int) -> Fraction:
     """The chance of each histogram of m ranks: all are equally likely."""
-    return Fraction(1, math.comb(whole_number("n", n) + whole_number("m", m), int(m)))
+    n, m = whole_number("n", n, 1, _MOST_EXACT), whole_number("m", m, 1, _MOST_EXACT)
+    return Fraction(1, math.comb(n + m, m))
 
 
 def ordering_probability(ranks: Iterable[int]) -> Fraction:
@@ -90,7 +96,8 @@ def miss_count_law(n: int, m: int, confidence_level: float) -> Any:
     """
     from scipy import stats
 
-    outside, m = missing_ranks(n, confidence_level), whole_number("m", m)
+    n, m = whole_number("n", n, 1, MAX_SCORES), whole_number("m", m)
+    outside = missing_ranks(n, confidence_level)
     return stats.betabinom(m, outside, n + 1 - outside) if outside else stats.bernoulli(0)
 
 
@@ -113,3 +120,8 @@ def share_covariance(n: int, m: int, s: float, t: float) -> float:
     """The covariance of the shares of m p-values that are at most `s` and at most `t`."""
     low, high = sorted((expected_share(n, s), expected_share(n, t)))
     return (n + whole_number("m", m) + 1) / (m * (n + 2)) * low * (1 - high)
+
+
+def _checked_sample(n: int, m: int, runs: int) -> tuple[int, int, int]:
+    n, m = whole_number("n", n, 1, _MOST_SAMPLED), whole_number("m", m, 1, _MOST_SAMPLED)
+    return n, m, whole_number("runs", runs, 1, min(_MOST_SAMPLED, _MOST_DRAWS // (n + m)))

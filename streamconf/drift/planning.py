@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from streamconf.drift.checks import checked_share
-from streamconf.drift.laws import miss_count_law, missing_ranks
+from streamconf.drift.laws import MAX_SCORES, miss_count_law, missing_ranks
 from streamconf.errors import SettingError
 from streamconf.levels import checked_level, miss_rate
 from streamconf.validation import require_choice, whole_number
@@ -14,7 +14,6 @@ from streamconf.validation import require_choice, whole_number
 BUFFERS = ("frozen", "sliding", "growing")
 MAX_LABELS = 1_000_000
 MAX_SIMULATED = 50_000  # scores and labels together
-_MOST_SCORES = 10**10
 _STRETCHES, _LEAST_EVENTS = 200, 2_000_000
 
 
@@ -49,9 +48,9 @@ def scores_needed(confidence_level: float, tolerance: float, certainty: float = 
         low, high = betainc(outside, sizes + 1 - outside, edges)
         return bool((high - low >= certainty).all())
 
-    sizes = range(scores_for_finite(confidence_level), _MOST_SCORES)
+    sizes = range(scores_for_finite(confidence_level), MAX_SCORES)
     if not suffices(sizes[-1]):
-        raise SettingError(f"tolerance {tolerance} needs over {_MOST_SCORES:,} scores; widen it")
+        raise SettingError(f"tolerance {tolerance} needs over {MAX_SCORES:,} scores; widen it")
     return sizes[bisect.bisect_left(sizes, True, key=suffices)]
 
 

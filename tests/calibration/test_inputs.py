@@ -1,6 +1,7 @@
 """What passes for a number, a column or a flag, at every public entry point."""
 
 import datetime
+import itertools
 from decimal import Decimal
 from fractions import Fraction
 
@@ -134,6 +135,7 @@ def test_missing_values_are_a_stratum_but_no_class():
         lambda: Calibrator(max_age=True),
         lambda: Calibrator(score=""),
         lambda: Calibrator(method="split").predict(0.0).at("0.9"),
+        lambda: Calibrator(itertools.repeat(0.9)),
         lambda: ACI(step=True),
         lambda: SAOCP(lifetime=0.6),
         lambda: APS(randomized="no"),
@@ -146,3 +148,14 @@ def test_missing_values_are_a_stratum_but_no_class():
 def test_a_setting_of_the_wrong_kind_is_refused(make):
     with pytest.raises(SettingError):
         make()
+
+
+def test_a_number_too_long_to_print_is_refused_like_any_other():
+    huge, sets = 10**5000, SetCalibrator()
+    for call in (
+        lambda: Calibrator().predict(huge),
+        lambda: Calibrator().predict(0.0, key=huge),
+        lambda: sets.update(sets.predict({}), huge),
+    ):
+        with pytest.raises(InputError, match="too long"):
+            call()

@@ -92,3 +92,17 @@ def test_samplers_follow_the_joint_law(sampler):
 def test_bad_arguments(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments"),
+    [
+        (drift.coverage_range, (10**15, 1000, 0.9)),
+        (drift.dirichlet_ranks, (10**10, 10)),
+        (drift.urn_ranks, (10, 10**6, 10**6)),
+        (drift.histogram_probability, (10**9, 10**9)),
+    ],
+)
+def test_sizes_that_would_take_too_long_or_lose_digits_are_refused(function, arguments):
+    with pytest.raises(SettingError, match="whole number"):
+        function(*arguments)

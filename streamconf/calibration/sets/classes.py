@@ -7,6 +7,7 @@ import numpy as np
 
 from streamconf.calibration.keys import MAX_KEY_LENGTH, Key, checked_key
 from streamconf.errors import InputError
+from streamconf.validation import quoted
 
 Class: TypeAlias = bool | int | float | str
 Places: TypeAlias = dict[Any, int]
@@ -28,7 +29,7 @@ def checked_class(name: Any) -> Class:
         pass
     raise InputError(
         f"a class must be true or false, a whole number or text of up to {MAX_KEY_LENGTH:,} "
-        f"characters; got {name!r:.80}"
+        f"characters; got {quoted(name)}"
     )
 
 

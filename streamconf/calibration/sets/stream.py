@@ -58,7 +58,7 @@ class SetStream:
         A class that is left out has probability 0.
         """
         state = self._state
-        shape = state.shape
+        shape, order = state.shape, self._order
         if type(probabilities) is not dict:
             probabilities = tables.by_class(probabilities, self.settings.classes)
         if tuple(probabilities) == shape.names:
@@ -76,7 +76,6 @@ class SetStream:
             if weight is not None and shape.shifted:
                 raise InputError(WEIGHT_WITH_SHIFT)
             inputs.write_context(tickets, time, weight, None, None)
-        order = self._order
         try:
             rows = self._rows[key]
         except (KeyError, TypeError):
@@ -89,9 +88,8 @@ class SetStream:
             rows = self._admit(key, shape)
             order = self._order = np.empty(shape.width, np.int64)
 
-        issue = self._issue
         while True:
-            code, size = issue(
+            code, size = self._issue(
                 self._heap, self._keys, state.rule, order, rows, tickets, cells, shape.width
             )
             if not code:
@@ -121,7 +119,8 @@ class SetStream:
         if new:
             self._state.add_classes(new)
         if present.shifted:
-            self._state.shifted_window(issued.key).learn(issued.likeliest, checked_class(y), score)
+            name = self._state.shape.names[self._places[y] - 1]  # as a snapshot can hold it
+            self._state.shifted_window(issued.key).learn(issued.likeliest, name, score)
         return alarm
 
     def check_label(self, y: Any) -> list[Class]:
