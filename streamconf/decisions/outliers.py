@@ -26,13 +26,16 @@ _STRAYS = 1  # reference scores that may top an outlier's before the default hor
 
 
 class Verdict(Decision, gc=False):
-    """`status` is "blind" if no score at all would have been flagged, and else "ok"."""
+    """True if flagged. `status` is "blind" if no score would have been flagged, and else "ok"."""
 
     flag: bool
     p_value: float
     status: str
     score: float
     weight: float
+
+    def __bool__(self) -> bool:
+        return self.flag
 
 
 class Verdicts(NamedTuple):

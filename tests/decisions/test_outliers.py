@@ -250,3 +250,8 @@ def test_shuttle():
     for results, least_power in ((batches, 0.9), (online, 0.6)):
         assert_at_most(np.array(results)[:, 0], 0.1)
         assert np.mean(results, axis=0)[1] > least_power
+
+
+def test_a_verdict_is_true_only_if_flagged():
+    detector = OutlierDetector(range(999))
+    assert [bool(detector.predict(score)) for score in (500, 2000)] == [False, True]

@@ -50,14 +50,7 @@ class RefitClassifier(PointModel):
         window: int = 200,
         seed: int = 0,
     ) -> None:
-        try:
-            self._codes = {label: code for code, label in enumerate(dict.fromkeys(classes))}
-        except TypeError:
-            self._codes = {}
-        if isinstance(classes, str) or not 2 <= len(self._codes) <= MAX_CLASSES:
-            raise SettingError(
-                f"classes must list 2 to {MAX_CLASSES:,} labels; got {classes!r:.80}"
-            )
+        self._codes = _codes_of(classes)
         seed = whole_number("seed", seed, 0, 2**63 - 1)
         super().__init__(confidence_level, window, classes=list(map(str, self._codes)), seed=seed)
         self._learner = Learner(learner, "predict_proba", seed)
@@ -105,3 +98,16 @@ class RefitClassifier(PointModel):
 
     def _learn(self, row: Floats) -> None:
         self._points.push(row)
+
+
+def _codes_of(classes: Any) -> dict[Hashable, int]:
+    codes: dict[Hashable, int] = {}
+    try:
+        for label in () if isinstance(classes, str) else classes:
+            if codes.setdefault(label, len(codes)) == MAX_CLASSES:
+                break
+    except TypeError:
+        codes = {}
+    if not 2 <= len(codes) <= MAX_CLASSES:
+        raise SettingError(f"classes must list 2 to {MAX_CLASSES:,} labels; got {classes!r:.80}")
+    return codes

@@ -172,6 +172,7 @@ def test_class_sets_from_the_first_event():
         (lambda: RefitRegressor(Ridge(), method="jackknife+", window=2001), "at most 2,000"),
         (lambda: RefitClassifier(Ridge(), classes=[0, 1]), "predict_proba"),
         (lambda: RefitClassifier(NearestMean(), classes=[0]), "classes must"),
+        (lambda: RefitClassifier(NearestMean(), classes=range(10**12)), "classes must"),
     ],
 )
 def test_bad_settings(make, message):
