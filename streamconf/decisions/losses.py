@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from streamconf.calibration.ranges import FINITE, POSITIVE, SCORE, SHARE, Range
 from streamconf.errors import InputError, SettingError
 from streamconf.kernels.views import Floats
+from streamconf.validation import checked_flag
 
 _MOST_MARGINS = 10_000
 
@@ -144,7 +145,7 @@ class CustomLoss(Loss, frozen=True, tag="custom"):
     def __post_init__(self) -> None:
         super().__post_init__()
         msgspec.structs.force_setattr(self, "bound", POSITIVE.setting("bound", self.bound))
-        msgspec.structs.force_setattr(self, "monotone", bool(self.monotone))
+        msgspec.structs.force_setattr(self, "monotone", checked_flag("monotone", self.monotone))
 
     def curves(self, predictions: None, y: Any) -> Floats:
         if not isinstance(y, np.ndarray):

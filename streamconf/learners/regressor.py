@@ -19,7 +19,6 @@ from streamconf.learners.intervals import RiverInterval, river_interval, unpacke
 from streamconf.learners.pending import MAX_PENDING, POINT, REGION, Pending, named, private_copy
 from streamconf.learners.wrapping import build_calibrator, require_method
 
-_NUMBERS = (float, int)
 _UNUSUAL = (LookupError, TypeError, ValueError, OverflowError)
 
 
@@ -132,7 +131,7 @@ class ConformalRegressor(base.Wrapper[Any], base.Regressor):
         It takes the keywords of `predict_one`.
         """
         pending, calibrator = self.pending, self.calibrator
-        if kwargs or pending.overtaken or self._band is not None or not isinstance(y, _NUMBERS):
+        if kwargs or pending.overtaken or self._band is not None:
             return self._learn(x, y, **kwargs)
         try:
             oldest, ticket = pending.queue.popleft()
@@ -141,7 +140,7 @@ class ConformalRegressor(base.Wrapper[Any], base.Regressor):
         kernel = calibrator._update
         try:
             code = kernel(calibrator._heap, calibrator._keys, y, ticket) if oldest == x else True
-        except _UNUSUAL:  # such as features that hold arrays
+        except _UNUSUAL:  # features that hold arrays, or a label that is no number
             code = True
         if code:
             if code != ALARMED:

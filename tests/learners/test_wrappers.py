@@ -238,6 +238,7 @@ def test_labels_without_a_prediction_keep_the_bound_too():
 @pytest.mark.parametrize("y", [math.nan, math.inf, 10**400, None, "7"])
 def test_a_bad_label_changes_nothing(y):
     model = plain(LastValue(1.0))
+    model.learn_one({}, 2.0)
     model.predict_one({})
     before = pickle.dumps(model)
     with pytest.raises(InputError, match="y must be"):

@@ -18,7 +18,7 @@ from streamconf.learners.refit.quorums import miss_rates, quorums
 from streamconf.learners.refit.rules import UNBOUNDED
 from streamconf.storage.arrays import grown
 from streamconf.storage.envelope import checked_array
-from streamconf.validation import require_choice, whole_number
+from streamconf.validation import checked_flag, require_choice, whole_number
 
 METHODS = ("localized", "randomly_localized")
 
@@ -69,7 +69,7 @@ class LocalizedCalibrator(SaveablePointModel):
             window,
             method=method,
             bandwidth=(bandwidth := _checked_bandwidth(bandwidth)),
-            smoothed=bool(smoothed),
+            smoothed=checked_flag("smoothed", smoothed),
             seed=whole_number("seed", seed, 0, 2**63 - 1),
         )
         if not isinstance(bandwidth, float):

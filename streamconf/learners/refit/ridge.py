@@ -18,6 +18,7 @@ from streamconf.learners.refit.quorums import quorums
 from streamconf.learners.refit.rules import UNBOUNDED, Bounds, LeftOut, bounds_of, hulls, scheme_of
 from streamconf.storage.arrays import grown
 from streamconf.storage.envelope import checked_array
+from streamconf.validation import checked_flag
 
 
 class ConformalRidge(SaveablePointModel):
@@ -67,7 +68,7 @@ class ConformalRidge(SaveablePointModel):
             window,
             method=method,
             penalty=float(penalty),
-            intercept=bool(intercept),
+            intercept=checked_flag("intercept", intercept),
             folds=int(folds),
             splits=int(splits),
             seed=int(seed),

@@ -180,6 +180,7 @@ def test_misshapen_state_is_refused(model):
         (lambda: ConformalRidge(window=100_001), "window must"),
         (lambda: ConformalRidge(penalty=0), "penalty must"),
         (lambda: ConformalRidge(folds=1), "folds must"),
+        (lambda: ConformalRidge(intercept="false"), "intercept must"),
         (lambda: LocalizedCalibrator(bandwidth=0), "bandwidth must"),
         (lambda: LocalizedCalibrator(bandwidth={"a": "wide"}), "bandwidth must"),
         (lambda: LocalizedCalibrator(bandwidth=1, smoothed=True), "smoothed is only"),
