@@ -35,7 +35,12 @@ def serve(
     ] = None,
     metrics_port: Annotated[
         int | None,
-        typer.Option(envvar="STREAMCONF_METRICS_PORT", help="Their port; 0 takes any free one."),
+        typer.Option(
+            envvar="STREAMCONF_METRICS_PORT",
+            min=0,
+            max=65_535,
+            help="Their port; 0 takes any free one.",
+        ),
     ] = None,
     push_gateway: Annotated[
         str | None,
