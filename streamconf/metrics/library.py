@@ -24,7 +24,7 @@ from streamconf.kernels.views import Floats, Ints, offset_of
 from streamconf.metrics.coverage import Coverage
 from streamconf.metrics.families import Families, Labels
 from streamconf.metrics.survey import Survey
-from streamconf.validation import whole_number
+from streamconf.validation import as_float, floats, whole_number
 
 _FIELDS = 3  # of a waiting outcome: the key's row, the label and the ticket
 _MOST_WAITING = 2048 * _FIELDS
@@ -77,11 +77,7 @@ class CalibratorCollector(Collector):
             ours = False
         if not ours:
             raise InputError("issued must come from the predict of this collector's calibrator")
-        try:
-            label = float(y)
-        except (TypeError, ValueError, OverflowError):
-            label = np.nan
-        if not -LARGEST_VALUE <= label <= LARGEST_VALUE:
+        if not -LARGEST_VALUE <= (label := as_float(y)) <= LARGEST_VALUE:
             raise inputs.refusal(checks.BAD_LABEL, {"y": y})
         self._waiting.extend((row, label, ticket))
         if len(self._waiting) >= _MOST_WAITING:
@@ -134,18 +130,14 @@ class CalibratorCollector(Collector):
 
     def _bounds(self, name: str, bounds: Column, size: int) -> Floats:
         try:
-            return np.asarray(bounds, np.float64).reshape(size, len(self._levels))
-        except (TypeError, ValueError):
+            return floats(name, bounds).reshape(size, len(self._levels))
+        except ValueError:
             raise InputError(f"{name} must be as `run` returned it for these predictions") from None
 
     def _rows_of(self, key: Column, size: int) -> Ints:
-        if isinstance(key, str) or not isinstance(key, Iterable):
-            keys = [key] * size
-        else:
-            keys = key.tolist() if hasattr(key, "tolist") else list(key)
-        inputs.require_length("key", len(keys), size)
+        keys = inputs.keys_of(key, size)
         try:
-            return np.fromiter(map(self._rows.__getitem__, keys), np.int64, size)
+            return np.broadcast_to(np.fromiter(map(self._rows.__getitem__, keys), np.int64), size)
         except (KeyError, TypeError) as error:
             raise InputError(f"key must be as it was given to `run`; got {error}") from None
 

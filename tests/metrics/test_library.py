@@ -74,7 +74,7 @@ def test_bad_input_is_refused_and_counts_for_nothing():
     calibrator = Calibrator(method="split")
     collector, issued = CalibratorCollector(calibrator), calibrator.predict(0.0)
     foreign = Calibrator(0.5, "split").predict(0.0)
-    for pair in ((issued, np.nan), (issued, "x"), (issued, None), (foreign, 1), (None, 1)):
+    for pair in ((issued, np.nan), (issued, "7"), (issued, None), (foreign, 1), (None, 1)):
         with pytest.raises(InputError):
             collector.record(*pair)
     with pytest.raises(InputError, match="upper"):
