@@ -1,6 +1,7 @@
 """The limits of docs/limits.md, tried at the figure that the page gives and just past it."""
 
 import math
+import re
 import tracemalloc
 from pathlib import Path
 
@@ -77,13 +78,16 @@ COUNTS = [
     ("Outcomes that wait", 10**8, lambda n: decisions.SurvivalCalibrator(30, max_waiting=n)),
     ("`horizon`", 10**9, lambda n: decisions.OutlierDetector(grid(2000), horizon=n)),
     ("Labels in `plan`", 10**6, lambda n: drift.coverage_range(99, n, 0.9, "growing")),
+    ("`n` or `m`", 100_000, lambda n: drift.histogram_probability(n, 1)),
+    ("`delay`", 2**31 - 2, lambda n: Calibrator().run([0], [1], n)),
+    ("`n`, `m`", 10**6, lambda n: drift.dirichlet_ranks(n, 1)),
     ("Partitions", 1000, lambda n: parse_config(f"replay.partitions = {n}")),
 ]
 
 
 @pytest.mark.parametrize(("what", "limit", "attempt"), COUNTS, ids=[case[0] for case in COUNTS])
 def test_a_count_is_taken_at_its_limit_and_refused_past_it(what, limit, attempt):
-    assert f"{limit:,}" in " ".join(row(what)).replace(";", "").split()
+    assert f"{limit:,}" in re.findall(r"\d[\d,]*\d", " ".join(row(what)))
     attempt(limit)
     with pytest.raises((InputError, SettingError)):
         attempt(limit + 1)
