@@ -6,9 +6,9 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from streamconf.kernels import chance, checks, ranks, state, step
+from streamconf.kernels import chance, checks, lookahead, ranks, state, step
 from streamconf.kernels.drift.watch import watch
-from streamconf.kernels.heap import has_room
+from streamconf.kernels.heap import blocks_of, has_room
 from streamconf.kernels.jit import entry, inlined, kernel
 from streamconf.kernels.plan import ISSUE, JUDGE
 from streamconf.kernels.state import settings_of
@@ -80,6 +80,7 @@ def _smoothed_p_value(heap: Floats, key: Record, ticket: Record, sign: float, y:
 @functools.cache
 def entries_for(method: ModuleType, detector: ModuleType | None) -> Entries:
     """Each entry point is compiled on its first call, with only the detector that it needs."""
+    blocks = blocks_of(method.KEY)
 
     def predict(
         heap: Floats, keys: Any, row: int, prediction: float, buffer: Any
@@ -90,6 +91,9 @@ def entries_for(method: ModuleType, detector: ModuleType | None) -> Entries:
             return fault, 0.0, 0.0
         if not has_room(heap):
             return NO_ROOM, 0.0, 0.0
+        if len(keys) > lookahead.MANY_KEYS:
+            lookahead.fetch_key(method, keys, row)
+            lookahead.fetch_blocks(method, heap, keys, row, blocks)
         ticket.prediction = prediction
         step.issue(method, heap, keys, row, buffer, 0)
         interval = step.interval_of(settings, buffer, 0, settings.first_level)
@@ -130,6 +134,9 @@ def entries_for(method: ModuleType, detector: ModuleType | None) -> Entries:
         for index in range(start, len(plan)):
             if not has_room(heap):
                 return index, NOBODY
+            if len(keys) > lookahead.MANY_KEYS:
+                batch = plan, origins, rows, slots[0]
+                lookahead.prepare(method, heap, keys, blocks, batch, index)
             if len(origins):  # tickets are numbered as if the steps had not been regrouped
                 settings.issued = issued_before + origins[index].issued
             action, row, out = plan[index].action, plan[index].row, plan[index].out

@@ -10,8 +10,8 @@ from streamconf.kernels.jit import entry
 from streamconf.kernels.plan import ISSUE
 from streamconf.kernels.views import Ints, layout
 
-# Where a step stood in the plan, and how many predictions were issued before it there.
-ORIGIN = layout(step="i4", issued="i4")
+# Where a step stood in the plan, how many predictions were issued before it there, and whose it is.
+ORIGIN = layout(step="i4", issued="i4", key="i4")
 UNCHANGED = -1
 
 
@@ -50,7 +50,7 @@ def group_by_key(
         step, key = plan[index], owners[index]
         moved, origin = grouped[next_step[key]], origins[next_step[key]]
         next_step[key] += 1
-        origin.step, origin.issued = index, issued
+        origin.step, origin.issued, origin.key = index, issued, key
         if step.action == ISSUE:
             holders[step.slot] = next_ticket[key]
             next_ticket[key] += 1

@@ -5,11 +5,29 @@ reclaimed by `Store.make_room`, which Python calls when `has_room` says no.
 """
 
 from streamconf.kernels.jit import entry, inlined, kernel
-from streamconf.kernels.views import FLOAT, WORD, Floats, Ints, Record, layout, move, record, span
+from streamconf.kernels.views import (
+    FLOAT,
+    WORD,
+    Floats,
+    Ints,
+    Layout,
+    Record,
+    fields_of,
+    layout,
+    move,
+    prefetch,
+    record,
+    span,
+)
 
 HEADER = layout(used=int, size=int, largest_block=int)
 HEADER_WORDS = HEADER.itemsize // WORD
 BLOCK = layout(start=int, size=int)
+
+
+def blocks_of(key: Layout) -> tuple[int, ...]:
+    """The words of a key's record at which it points into the heap."""
+    return tuple(at // WORD for _, at, kind in fields_of(key, (BLOCK,)) if kind == BLOCK)
 
 
 @inlined
@@ -55,8 +73,37 @@ def move_back(heap: Floats, block: Record, start: int) -> None:
 
 
 @entry
-def copy_blocks(source: Floats, starts: Ints, sizes: Ints, target: Floats, at: int) -> None:
-    """Lay blocks end to end from word `at`; within one array, in the order of their starts."""
+def list_blocks(keys: Floats, blocks: Ints, places: Ints, starts: Ints) -> tuple[int, int]:
+    """Note each block that is not empty: its place among the words of `keys`, and its start.
+
+    Returns their number and their words in all.
+    """
+    count = total = 0
+    for row in range(len(keys)):
+        for at in blocks:
+            place = row * keys.shape[1] + at
+            block = record(keys, place, BLOCK)
+            if block.size:
+                places[count], starts[count] = place, block.start
+                count, total = count + 1, total + block.size
+    return count, total
+
+
+@entry
+def close_gaps(heap: Floats, keys: Floats, places: Ints, at: int) -> None:
+    """Slide blocks down to lie end to end from word `at`. They must come in order of start."""
+    for index in range(len(places)):
+        prefetch(keys, places[min(index + 8, len(places) - 1)])
+        block = record(keys, places[index], BLOCK)
+        if block.start != at:
+            move(heap, at, block.start, block.size)
+        block.start, at = at, at + block.size
+
+
+@entry
+def copy_blocks(source: Floats, starts: Ints, sizes: Ints, target: Floats) -> None:
+    """Lay blocks end to end in another array."""
+    at = 0
     for block in range(len(starts)):
         for i in range(sizes[block]):
             target[at + i] = source[starts[block] + i]

@@ -3,6 +3,7 @@
 A view is a bare pointer. Under NUMBA_BOUNDSCHECK=1 each one checks its own bounds instead.
 """
 
+from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -21,6 +22,7 @@ INT = np.dtype(np.int64)
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Layout: TypeAlias = np.dtype[np.void]
+FieldPath: TypeAlias = tuple[str, ...]
 Record: TypeAlias = Any  # one item of a Layout, whose fields are attributes
 Span: TypeAlias = Any  # a run of numbers, which can be indexed but has no length
 
@@ -34,6 +36,17 @@ def offset_of(kind: Layout, field: str) -> int:
     """In bytes."""
     fields: Any = kind.fields
     return int(fields[field][1])
+
+
+def fields_of(kind: Layout, whole: tuple[Layout, ...]) -> Iterator[tuple[FieldPath, int, Layout]]:
+    """Path, byte offset and type of each field, opening every record except the `whole` ones."""
+    for name in kind.names or ():
+        offset = offset_of(kind, name)
+        if kind[name].names is None or kind[name] in whole:
+            yield (name,), offset, kind[name]
+        else:
+            for path, inner_offset, inner in fields_of(kind[name], whole):
+                yield (name, *path), offset + inner_offset, inner
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, word: Any) -> Any:
@@ -111,6 +124,20 @@ def choose(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
 
     kind = types.unliteral(if_true)
     return kind(types.boolean, kind, kind), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, word: Any) -> Any:
+    """Ask the CPU to bring a word into its cache. Any address is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address, number = _address(context, builder, array, *arguments), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, into_second_level, as_data = map(number, (0, 2, 1))
+        builder.call(hint, [address, for_reading, into_second_level, as_data])
+
+    return types.void(array, types.int64), generate
 
 
 @inlined

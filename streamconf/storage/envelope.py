@@ -3,6 +3,7 @@
     "streamconf" NUL | version, 2 bytes big-endian | SHA-256 of the version and body | body
 
 The body is `[kind, content]`. An array is extension 1, holding `[dtype, shape, bytes]`.
+An extension holds under 4 GiB, so a very large array is a list of shorter ones.
 """
 
 import contextlib
@@ -24,6 +25,7 @@ _MAGIC = b"streamconf\0"
 _VERSION_END = len(_MAGIC) + 2
 _BODY_START = _VERSION_END + 32
 _ARRAY = 1
+PIECE_BYTES = 1 << 30
 
 
 def seal(kind: str, content: object) -> bytes:
@@ -80,11 +82,13 @@ def require(condition: object, what: str) -> None:
 
 def checked_array(value: Any, dtype: type[Any], *shape: int) -> NDArray[Any]:
     """A writable copy of a stored array of this type and shape, where -1 is any length."""
+    in_pieces = isinstance(value, list) and {type(piece) for piece in value} == {np.ndarray}
+    value = np.concatenate(value) if in_pieces else value
     fits = isinstance(value, np.ndarray) and value.dtype == dtype and value.ndim == len(shape)
     require(fits, "an array has the wrong type")
     sizes = zip(shape, value.shape, strict=True)
     require(all(wanted in (-1, size) for wanted, size in sizes), "an array has the wrong size")
-    return np.array(value)
+    return np.array(value, copy=not in_pieces)
 
 
 class Saveable:
@@ -136,6 +140,8 @@ def _encode_array(value: object) -> object:
         return value.item()
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
         raise TypeError(f"cannot store a {type(value).__name__}")
+    if value.nbytes > PIECE_BYTES and len(value) > 1:
+        return np.array_split(value, min(len(value), value.nbytes // PIECE_BYTES + 1))
     cells = np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
     return msgspec.msgpack.Ext(
         _ARRAY, msgspec.msgpack.encode((value.dtype.str, value.shape, cells))

@@ -1,21 +1,27 @@
 """The memory that kernels work on: a table with a record per key, and a heap for what grows."""
 
 import threading
-from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from streamconf.kernels import window_entries
-from streamconf.kernels.heap import BLOCK, HEADER, HEADER_WORDS, copy_blocks, reserve
-from streamconf.kernels.views import WORD, Floats, Ints, Layout, offset_of
+from streamconf.kernels.heap import (
+    BLOCK,
+    HEADER,
+    HEADER_WORDS,
+    blocks_of,
+    close_gaps,
+    copy_blocks,
+    list_blocks,
+    reserve,
+)
+from streamconf.kernels.views import WORD, FieldPath, Floats, Ints, Layout, fields_of, offset_of
 from streamconf.kernels.window import ENTRY_WORDS, WINDOW
 from streamconf.storage.envelope import checked_array, require
 
 MAX_WINDOW = 10_000_000
-
-FieldPath: TypeAlias = tuple[str, ...]
 
 
 class Store:
@@ -31,7 +37,7 @@ class Store:
         self.keys: NDArray[np.void] = np.zeros(2, key_layout)
         self.heap: Floats = np.zeros(fixed_words + 2 * reserve(0))
         self._fixed_words = fixed_words
-        self._blocks = [path for path, _, kind in _fields(key_layout, (BLOCK,)) if kind == BLOCK]
+        self._blocks = np.array(blocks_of(key_layout))
         self.record(0, HEADER)[()] = (fixed_words, len(self.heap), 0)
 
     def record(self, start: int, kind: Layout) -> NDArray[np.void]:
@@ -64,10 +70,11 @@ class Store:
     def make_room(self, next_block: int = 0) -> None:
         """Close the gaps between blocks, then grow the heap to an eighth more than it needs."""
         with self.lock:
+            used, _, largest = self.record(0, HEADER).item()
             self.record(0, HEADER)["size"] = 0
-            used = self._compact()
-            largest = max(int(self.record(0, HEADER)["largest_block"]), next_block)
-            needed = used + used // 8 + reserve(largest) + reserve(0)
+            used, largest = self._compact(used), max(largest, next_block)
+            # The next call must be far enough off to pay for its walk through the keys.
+            needed = used + max(used, self.keys.nbytes // WORD) // 8 + reserve(largest) + reserve(0)
             if needed > len(self.heap):
                 self.heap.resize(needed, refcheck=False)
             self.record(0, HEADER)[()] = (used, len(self.heap), largest)
@@ -77,13 +84,13 @@ class Store:
         with self.lock:
             return {
                 ".".join(path): self._export_field(rows, path, offset, kind)
-                for path, offset, kind in _fields(self.keys.dtype, (BLOCK, WINDOW))
+                for path, offset, kind in fields_of(self.keys.dtype, (BLOCK, WINDOW))
             }
 
     def restore(self, rows: Ints, exported: dict[str, Any]) -> None:
         """Fill zeroed rows from `export`. Every position is worked out here, none is trusted."""
         with self.lock:
-            for path, offset, kind in _fields(self.keys.dtype, (BLOCK, WINDOW)):
+            for path, offset, kind in fields_of(self.keys.dtype, (BLOCK, WINDOW)):
                 stored = exported[".".join(path)]
                 if kind == WINDOW:
                     self._restore_windows(rows, path, offset, stored)
@@ -96,15 +103,15 @@ class Store:
     def _places(self, rows: Ints, offset: int) -> Ints:
         return (rows * self.keys.itemsize + offset) // WORD
 
-    def _compact(self) -> int:
-        blocks = np.concatenate([self.column(*path) for path in self._blocks])
-        order = np.argsort(blocks["start"], kind="stable")
-        sizes = blocks["size"][order]
-        copy_blocks(self.heap, blocks["start"][order], sizes, self.heap, self._fixed_words)
-        blocks["start"][order] = self._fixed_words + np.cumsum(sizes) - sizes
-        for path, moved in zip(self._blocks, np.split(blocks, len(self._blocks)), strict=True):
-            self.column(*path)[:] = moved
-        return self._fixed_words + int(sizes.sum())
+    def _compact(self, used: int) -> int:
+        """Close the gaps between blocks if that is worth the moves; say where the blocks end."""
+        keys = self.key_words().reshape(len(self.keys), -1)[: self.size]
+        places, starts = np.empty((2, self.size * len(self._blocks)), np.int64)
+        count, live = list_blocks(keys, self._blocks, places, starts)
+        if used - self._fixed_words - live <= used // 32:
+            return used
+        close_gaps(self.heap, keys, places[np.argsort(starts[:count])], self._fixed_words)
+        return self._fixed_words + live
 
     def _export_field(self, rows: Ints, path: FieldPath, offset: int, kind: Layout) -> object:
         values = self.column(*path)[rows]
@@ -117,7 +124,7 @@ class Store:
         if kind == BLOCK:
             starts, sizes = values["start"].copy(), values["size"].copy()
             cells = np.empty(int(sizes.sum()))
-            copy_blocks(self.heap, starts, sizes, cells, 0)
+            copy_blocks(self.heap, starts, sizes, cells)
             return {"size": sizes, "words": cells}
         return values
 
@@ -131,6 +138,7 @@ class Store:
         self.heap[start : start + len(cells)] = cells
         self.column(*path, "start")[rows] = start + np.cumsum(sizes) - sizes
         self.column(*path, "size")[rows] = sizes
+        self.record(0, HEADER)["used"] = start + len(cells)
         self.make_room(int(sizes.max(initial=0)))
 
     def _restore_windows(
@@ -153,14 +161,3 @@ class Store:
                 self.heap, self.key_words(), places, size, entries, done, read
             )
             require(done >= 0, "a window holds an impossible score or weight")
-
-
-def _fields(kind: Layout, whole: tuple[Layout, ...]) -> Iterator[tuple[FieldPath, int, Layout]]:
-    """Path, byte offset and type of each field, opening every record except the `whole` ones."""
-    for name in kind.names or ():
-        offset = offset_of(kind, name)
-        if kind[name].names is None or kind[name] in whole:
-            yield (name,), offset, kind[name]
-        else:
-            for path, inner_offset, inner in _fields(kind[name], whole):
-                yield (name, *path), offset + inner_offset, inner
