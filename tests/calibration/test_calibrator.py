@@ -268,6 +268,7 @@ def test_the_calibrator_loads_neither_river_nor_kafka():
 @pytest.mark.parametrize("delay", [0, 700])
 def test_taking_a_batch_key_by_key_changes_nothing(delay, monkeypatch):
     (y_pred, y), keys = noisy(40_000), np.random.default_rng(1).integers(0, 30, 40_000)
+    keys[::20] = np.arange(2000)  # enough for their state to be fetched ahead
     y[::11], results = math.nan, []
     for cached_bytes in (0, math.inf):
         monkeypatch.setattr(core, "CACHED_BYTES", cached_bytes)

@@ -107,3 +107,13 @@ def test_forged_engines_are_refused_or_harmless():
             engines[0].process(later)
             snapshot(engines)
     assert 100 < loaded < 650
+
+
+def test_arrays_too_large_for_one_extension_are_saved_in_pieces(monkeypatch):
+    calibrator = used_calibrator()
+    whole = calibrator.to_bytes()
+    with monkeypatch.context() as patch:
+        patch.setattr(envelope, "PIECE_BYTES", 1000)
+        in_pieces = calibrator.to_bytes()
+    assert in_pieces != whole
+    assert Calibrator.from_bytes(in_pieces).to_bytes() == whole
