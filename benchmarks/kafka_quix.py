@@ -1,6 +1,6 @@
 """The worker's job in Quix Streams: a label join, river's RollingQuantile in State, exactly once.
 
-Quix Streams pins another confluent-kafka, so `benchmarks.kafka_runs` runs this in a venv of its own:
+Quix Streams pins another confluent-kafka, so `kafka_runs.py` runs this in a venv of its own:
 
     python kafka_quix.py BROKER GROUP STATE_FOLDER
 """
