@@ -30,6 +30,7 @@ from streamconf.storage.score_window import WindowView
 from streamconf.validation import as_float, whole_number
 
 _CHUNK_ROWS = 1 << 14  # keeps a plan in the CPU's cache
+_CHUNK_ROWS_PER_KEY = 16  # makes it worth bringing a key's state there
 _RETRY = -100
 _NOT_A_NUMBER = (TypeError, ValueError, OverflowError)
 
@@ -164,7 +165,8 @@ class Calibrator(Saveable):
 
         lower, upper = np.empty((2, size, len(self._levels)))
         with self.core.store.lock:
-            for start in range(0, size, chunk := max(_CHUNK_ROWS, delay)):
+            chunk = max(_CHUNK_ROWS, delay, _CHUNK_ROWS_PER_KEY * len(self._rows))
+            for start in range(0, size, chunk):
                 rows = slice(start, start + chunk)
                 given = context if context is inputs.NO_CONTEXT else context[rows]
                 columns = Columns(key_rows[rows], predictions[rows], labels[rows], given)

@@ -164,7 +164,7 @@ class Core:
                 store.make_room()
         if len(order.origins):
             order.put_back(tickets)
-            self._record()["issued"] = issued + len(order.scratch)
+            self._record()["issued"] = issued + order.issued
             alarms.sort(key=operator.itemgetter(0))
         in_order = self._level_places == sorted(self._level_places)
         lower, upper = bounds if in_order else bounds[:, :, self._level_places]

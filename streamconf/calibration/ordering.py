@@ -14,8 +14,9 @@ _NOTHING_MOVED = np.zeros(0, ORIGIN)
 class Ordering(NamedTuple):
     plan: NDArray[np.void]
     origins: NDArray[np.void]  # ORIGIN records; none if no step has moved
-    scratch: Floats  # a row for each new ticket
+    scratch: Floats  # where new tickets wait meanwhile
     holders: Ints
+    issued: int = 0
 
     @classmethod
     def as_given(cls, plan: NDArray[np.void]) -> Self:
@@ -27,14 +28,14 @@ class Ordering(NamedTuple):
     ) -> Self:
         grouped, origins = np.empty_like(plan), np.empty(len(plan), ORIGIN)
         holders = np.full(len(slot_rows), UNCHANGED)
-        work = np.zeros(keys, np.int64), np.zeros(keys, np.int64), np.empty(len(plan), np.int64)
-        issued = group_by_key(plan, key_rows, slot_rows.copy(), work, grouped, origins, holders)
-        return cls(grouped, origins, np.empty((issued, ticket_words)), holders)
+        work = np.zeros(keys, np.int64), np.empty(len(plan), np.int32)
+        issued, rows = group_by_key(plan, key_rows, slot_rows.copy(), work, grouped, origins, holders)
+        return cls(grouped, origins, np.empty((rows, ticket_words)), holders, issued)
 
     def original_step(self, step: int) -> int:
         return int(self.origins["step"][step]) if len(self.origins) else step
 
     def put_back(self, tickets: Floats) -> None:
-        """Move the last ticket that each slot was given from scratch to its place."""
+        """Move the tickets that still wait from scratch to their slots."""
         slots = np.flatnonzero(self.holders != UNCHANGED)
-        tickets[slots] = self.scratch[self.holders[slots]]
+        tickets[slots] = self.scratch[~self.plan["slot"][self.holders[slots]]]

@@ -139,6 +139,7 @@ def entries_for(method: ModuleType, detector: ModuleType | None) -> Entries:
                 lookahead.prepare(method, heap, keys, blocks, batch, index)
             if len(origins):  # tickets are numbered as if the steps had not been regrouped
                 settings.issued = issued_before + origins[index].issued
+                lookahead.fetch_cells(plan[min(index + 4, len(plan) - 1)], columns, results)
             action, row, out = plan[index].action, plan[index].row, plan[index].out
             slot = plan[index].slot
             tickets, at = slots[int(slot < 0)], max(slot, ~slot) * settings.ticket_words

@@ -192,6 +192,18 @@ def _enforce_limits(state: State, found: Findings, event: int) -> None:
             else:
                 progress.unmatched += queue == EARLY
                 join_table.discard(table, nodes, state.buckets, oldest)
+                next_to_go = nodes[nodes[queue].newer]
+                join_table.fetch_bucket(state.buckets, next_to_go.identity)
+                join_table.fetch_node(nodes, next_to_go.newer)
+
+
+@inlined
+def _look_ahead(state: State, identity: Any, event: int) -> None:
+    """The tables outgrow the CPU's cache, so ask early for what later events will read."""
+    later, sooner = min(event + 16, len(identity) - 1), min(event + 8, len(identity) - 1)
+    join_table.fetch_bucket(state.buckets, (identity[later, 0],))
+    bucket = join_table.bucket_of(state.buckets, (identity[sooner, 0],))
+    join_table.fetch_node(state.nodes, state.buckets[bucket])
 
 
 @entry
@@ -209,6 +221,7 @@ def join(
     """Take events in order, skipping those marked REFUSED. Predictions have a NaN `label`."""
     table = state.tables[0]
     for event in range(len(dispositions)):
+        _look_ahead(state, identity, event)
         if dispositions[event] == REFUSED:
             continue
         if table.timeout < math.inf and not math.isnan(time[event]):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from streamconf.kernels.jit import entry, inlined
-from streamconf.kernels.views import Record, layout
+from streamconf.kernels.views import Record, layout, prefetch, words
 
 # A queue is a ring through the node of its own number. Node 0 also ends a hash chain.
 PENDING, EARLY, FINISHED = QUEUES = range(3)
@@ -43,6 +43,17 @@ TABLE = layout(
 @inlined
 def bucket_of(buckets: Any, identity: Any) -> int:
     return int(identity[0] & (len(buckets) - 1))
+
+
+@inlined
+def fetch_bucket(buckets: Any, identity: Any) -> None:
+    prefetch(buckets, bucket_of(buckets, identity) // 2)  # two to a word
+
+
+@inlined
+def fetch_node(nodes: Any, index: int) -> None:
+    prefetch(nodes, index * words(NODE))
+    prefetch(nodes, (index + 1) * words(NODE) - 1)
 
 
 @inlined

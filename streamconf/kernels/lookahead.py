@@ -8,8 +8,8 @@ from typing import Any
 from streamconf.kernels.heap import BLOCK
 from streamconf.kernels.jit import inlined, kernel
 from streamconf.kernels.plan import ISSUE
-from streamconf.kernels.state import POOL, TICKET, settings_of
-from streamconf.kernels.views import Floats, prefetch, record, words
+from streamconf.kernels.state import CONTEXT, POOL, TICKET, settings_of
+from streamconf.kernels.views import WORD, Floats, Record, prefetch, record, words
 
 MANY_KEYS = 64  # fewer stay in the cache by themselves
 
@@ -53,6 +53,22 @@ def _new_key(heap: Floats, keys: Any, batch: Any, index: int) -> int:
     # The ticket may be still to come, and its slot hold anything.
     row = record(tickets, step.slot * settings_of(heap).ticket_words, TICKET).row
     return int(row) if POOL < row < len(keys) else POOL
+
+
+@inlined
+def fetch_cells(step: Record, columns: Any, results: Any) -> None:
+    """What a step reads and writes of its batch, which a regrouped plan visits in no order."""
+    (rows, predictions, labels, context), (bounds, shown) = columns, results
+    if step.action == ISSUE:
+        prefetch(rows, step.row)
+        prefetch(predictions, step.row)
+        prefetch(context, step.row * words(CONTEXT))
+    else:
+        prefetch(labels, step.row)
+    _, outs, levels = bounds.shape
+    prefetch(bounds, step.out * levels)
+    prefetch(bounds, (outs + step.out) * levels)
+    prefetch(shown, step.out * (shown.itemsize // WORD))
 
 
 @inlined
