@@ -29,7 +29,9 @@ class Ordering(NamedTuple):
         grouped, origins = np.empty_like(plan), np.empty(len(plan), ORIGIN)
         holders = np.full(len(slot_rows), UNCHANGED)
         work = np.zeros(keys, np.int64), np.empty(len(plan), np.int32)
-        issued, rows = group_by_key(plan, key_rows, slot_rows.copy(), work, grouped, origins, holders)
+        issued, rows = group_by_key(
+            plan, key_rows, slot_rows.copy(), work, grouped, origins, holders
+        )
         return cls(grouped, origins, np.empty((rows, ticket_words)), holders, issued)
 
     def original_step(self, step: int) -> int:

@@ -35,6 +35,9 @@ def start() -> None:
     os.environ.setdefault("POLARS_MAX_THREADS", "1")  # more cost CPU and memory, and gain little
     # Imports make many objects that last. The collector need not walk them, now or at exit.
     gc.set_threshold(200_000)
+    # Once glibc has seen a block this large freed, it keeps smaller ones for reuse. Otherwise every
+    # batch's arrays would come fresh from the system, a page fault at a time.
+    bytes(30 << 20)
     try:
         main()
     finally:

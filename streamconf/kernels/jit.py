@@ -41,7 +41,7 @@ def entry(function: Function, variant: str = "") -> Function:
     """
     function.__qualname__ = f"{function.__name__}_{variant}_{_source_digest()}"
     options = {"_nrt": _COUNTS_REFERENCES, "error_model": "numpy", "no_cfunc_wrapper": True}
-    dispatcher = numba.njit(cache=True, **options)(function)
+    dispatcher = numba.njit(**options)(function)
     dispatcher._cache = LightCache(function)
     return cast(Function, dispatcher)
 

@@ -13,6 +13,7 @@ import polars as pl
 
 from streamconf.errors import InputError
 from streamconf.replay.columns import Column, count_matches, match_columns
+from streamconf.replay.regularity import is_regular
 from streamconf.replay.sources import MAX_LINE_BYTES, Source, cell_name, numbered, read_lines
 from streamconf.replay.totals import ends_with_total
 
@@ -20,7 +21,6 @@ __all__ = ["Delimited"]
 
 SEPARATORS = ",;\t|"
 HEADER_SEARCH_LINES = 100
-_WIDEST_FOR_POLARS = 1000  # the pattern of a line grows with its cells
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 
@@ -67,21 +67,16 @@ class Delimited(Source):
 
     def _split_regular(self, block: bytes) -> pl.DataFrame | None:
         names = [cell_name(place) for place in range(len(self.headers))]
-        if not 1 < len(names) <= _WIDEST_FOR_POLARS or not self._is_regular(block):
+        if len(names) < 2 or not is_regular(block, self._separator, len(names)):
             return None
+        if not block.isascii():
+            block.decode()  # raises the error that names the encoding as the cause
         # Under a header, no first cell can pass for the mark of a compressed file.
         header = self._separator.join(names).encode() + b"\n"
         cells = pl.read_csv(
             header + block, separator=self._separator, columns=self._wanted(), infer_schema=False
         )
         return None if _may_have_empty_row(cells) else cells
-
-    def _is_regular(self, block: bytes) -> bool:
-        separator = f"\\x{ord(self._separator):02x}"
-        cell = rf'(?:[^"\r\n{separator}]*|"(?:[^"]|"")*")'
-        line = f"{cell}(?:{separator}{cell}){{{len(self.headers) - 1}}}"
-        pattern = rf"\A(?:{line}\r?\n)*(?:{line})?\z"
-        return bool(pl.Series([block.decode()]).str.contains(pattern).item())
 
     def _split_slowly(self, block: bytes, file: IO[bytes]) -> list[list[str]]:
         """If the block ends within a quoted cell, `file` goes back to the start of its record."""
@@ -138,10 +133,14 @@ class Delimited(Source):
 
 
 def _may_have_empty_row(cells: pl.DataFrame) -> bool:
-    for column in cells:
-        cells = cells.filter((pl.col(column.name) < "!").fill_null(True))
+    """Of the wanted cells, that is. Most rows show at their first byte that they are not."""
+    for name in cells.columns:
+        unfilled = (cells[name] < "!").fill_null(True)
+        if not unfilled.any():
+            return False
+        cells = cells.filter(unfilled)
     blanks = (pl.col(name).fill_null("").str.strip_chars() == "" for name in cells.columns)
-    return bool(cells.height and cells.select(pl.all_horizontal(blanks).any()).item())
+    return bool(cells.select(pl.all_horizontal(blanks).any()).item())
 
 
 def _find_header(lines: list[bytes], columns: Sequence[Column]) -> tuple[int, str, list[str]]:

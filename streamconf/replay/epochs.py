@@ -51,7 +51,7 @@ def read_epochs(numbers: pl.Series, unit: str | None, zone: str) -> pl.Series:
 
 def _divided(ticks: pl.Series, per_second: float) -> pl.Series:
     """Polars would multiply by the reciprocal, and one moment would differ by its spelling."""
-    return only(pl.Series(ticks.to_numpy() / per_second), ticks.is_not_null())
+    return pl.Series(ticks.to_numpy() / per_second, nan_to_null=True)
 
 
 def seconds_of(moments: pl.Series) -> pl.Series:

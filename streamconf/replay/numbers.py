@@ -31,6 +31,8 @@ def first_reading(cells: pl.Series, *readers: Callable[[pl.Series], pl.Series]) 
 
 
 def only(values: pl.Series, where: pl.Series) -> pl.Series:
+    if not where.has_nulls() and where.all():
+        return values
     return pl.select(pl.when(where).then(values)).to_series()
 
 

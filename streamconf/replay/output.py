@@ -1,5 +1,6 @@
 """`--out`: the observer that writes every prediction's result."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,7 +21,7 @@ class Output(Observer):
     """Writes what identifies each row, the engine's answer, and the columns named in `keep`."""
 
     def __init__(self, path: Path, keep: Sequence[str]) -> None:
-        self._path = path
+        self._path, self._closing = path, contextlib.ExitStack()
         self.columns = [
             Column(KEPT + header, header, Kind.VERBATIM, may_be_blank=True) for header in keep
         ]
@@ -30,7 +31,8 @@ class Output(Observer):
         before = [name for name in _IDENTIFYING if name in table.columns]
         shown = {table.columns[name].header for name in before}
         after = [column.name for column in self.columns if column.header not in shown]
-        self._writer = Writer(table, before, after, {"status": replay.task.statuses})
+        file = self._closing.enter_context(self._path.open("wb"))
+        self._writer = Writer(file, table, before, after, {"status": replay.task.statuses})
         # A prediction that came from the file is not a result.
         self._left_out = None if replay.config.learner else given
 
@@ -46,4 +48,7 @@ class Output(Observer):
             self._writer.add(rows, {"status": answers.status} | columns)
 
     def finish(self, summary: Summary) -> None:
-        self._writer.write(self._path)
+        self._writer.finish()
+
+    def close(self) -> None:
+        self._closing.close()

@@ -60,7 +60,7 @@ def read_table(
     _require_known_zone(options.time_zone)
     with (
         tempfile.TemporaryDirectory(prefix="streamconf-") as folder,
-        tempfile.TemporaryFile() as scratch,
+        tempfile.TemporaryFile(buffering=0) as scratch,
     ):
         try:
             source = open_source(path, Path(folder), columns, options.encoding)
@@ -85,14 +85,14 @@ class Table:
 
     def __init__(self, path: Path, source: Source, options: ReadOptions, scratch: IO[bytes]):
         self.path, self.scratch = path, scratch
-        self._source = source
+        self._source, self.may_skip = source, options.skip_bad_rows
         # Parse the file as its first rows suggest, and look at all rows only if that fails.
         head = [frame.head(SAMPLE_ROWS) for frame in itertools.islice(self._records(), 1)]
         spelling = Spelling.infer(source, lambda: head, options)
         faults = self._parse(spelling)
         if faults.counts and (better := Spelling.infer(source, self._records, options)) != spelling:
             faults = self._parse(spelling := better)
-        self.skipped = self._explain(faults, spelling, options.skip_bad_rows)
+        self.skipped = self._explain(faults, spelling)
         self.size = self._rows.rows
         if not self.size:
             because = f" that can be used: {self.skipped[0].example}" if self.skipped else ""
@@ -143,7 +143,7 @@ class Table:
     def _named(self, kind: Kind) -> list[str]:
         return [name for name, column in self.columns.items() if column.kind is kind]
 
-    def _explain(self, faults: Faults, spelling: Spelling, may_skip: bool) -> list[Skipped]:
+    def _explain(self, faults: Faults, spelling: Spelling) -> list[Skipped]:
         skipped = []
         for name, position in sorted(faults.firsts.items(), key=lambda first: first[1]):
             where, malformation = self._source.locate(position)
@@ -154,7 +154,7 @@ class Table:
                 header = f"column {self._source.headers[place].strip()!r}"
                 complaint = spelling.complaint(self.columns[name], self._cell(position, place))
                 reason, example = f"bad value in {header}", f"{where}, {header}: {complaint}"
-            if not may_skip:
+            if not self.may_skip:
                 raise InputError(example + _offer_skipping(sum(faults.counts.values())))
             skipped.append(Skipped(reason, faults.counts[name], example))
         return skipped

@@ -58,17 +58,21 @@ class LabelSchedule:
         if "time" in rows:
             self.last_time = float(rows["time"][-1])
         own = np.flatnonzero(_has_value(rows["y"]) if "y" in rows else [])
-        new = Rows({name: rows[name].take(own, axis=0) for name in self._carry}, row=first + own)
+        carried = Rows({name: rows[name] for name in self._carry})
         if self.delay is None:
             issued, stated = rows["time"][own], rows["label_time"][own]
             self.early_labels += int(np.count_nonzero(stated < issued))
-            self.hold(Rows(new, due=np.maximum(stated, issued)))
+            due = np.maximum(stated, issued)
+            if np.any(due[:-1] > due[1:]):
+                order = _stable_order(due)
+                own, due = own[order], due[order]
+            self._add_run(Rows(carried.take(own), row=first + own, due=due))
             labels = self._take_due(rows["time"][-1])
             slots = np.searchsorted(rows["time"], labels["due"])
             return Released(
                 _stamp(labels, labels["due"]), np.maximum(slots, labels["row"] - first + 1)
             )
-        self.hold(Rows(new, due=new["row"] + self.delay))
+        self._add_run(Rows(carried.take(own), row=first + own, due=first + own + self.delay))
         labels = self._take_due(self.rows_seen - 1)
         slots = labels["due"] - first + 1
         return Released(_stamp(labels, rows["time"][slots - 1] if "time" in rows else None), slots)
@@ -89,11 +93,10 @@ class LabelSchedule:
         return Rows.join(self._runs)
 
     def hold(self, labels: Rows) -> None:
-        self._runs = [run for run in self._runs if run.size]
-        due = labels["due"]
-        self._runs.append(
-            labels if np.all(due[:-1] <= due[1:]) else labels.take(_stable_order(due))
-        )
+        self._add_run(labels.take(_stable_order(labels["due"])))
+
+    def _add_run(self, labels: Rows) -> None:
+        self._runs = [*(run for run in self._runs if run.size), labels]
 
     def _take_due(self, now: float) -> Rows:
         cuts = [np.searchsorted(run["due"], now, side="right") for run in self._runs]

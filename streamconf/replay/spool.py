@@ -1,6 +1,5 @@
 """Frames that wait on disk, so that memory does not grow with a file's rows."""
 
-import io
 import os
 from collections.abc import Iterable, Iterator
 from typing import IO
@@ -23,12 +22,10 @@ class Spool:
         self._file = file
         self._spans: list[tuple[int, int]] = []
 
-    def append(self, frame: pl.DataFrame) -> None:
+    def append(self, frame: pl.DataFrame, layout: pl.CompatLevel | None = None) -> None:
         start = self._file.seek(0, os.SEEK_END)
-        packed = io.BytesIO()
-        # The newer layout of text may bring along that of the frame which this one is part of.
-        frame.write_ipc_stream(packed, compat_level=pl.CompatLevel.oldest())
-        self._spans.append((start, self._file.write(packed.getbuffer())))
+        frame.write_ipc_stream(self._file, compat_level=layout)
+        self._spans.append((start, self._file.seek(0, os.SEEK_END) - start))
         self.rows += frame.height
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
@@ -56,7 +53,8 @@ class Spool:
             homes = pl.Series("part", np.searchsorted(borders, _places(frame, name)))
             dealt = frame.with_columns(homes).partition_by("part", as_dict=True, include_key=False)
             for (home,), rows in dealt.items():
-                parts[home].append(rows)
+                # In the newer layout, each part may bring along the text of the whole frame.
+                parts[home].append(rows, pl.CompatLevel.oldest())
         return parts
 
 

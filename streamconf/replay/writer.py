@@ -1,8 +1,7 @@
 """The output file: plain CSV, one row for each prediction, in the order of the input."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 import polars as pl
@@ -19,7 +18,7 @@ _RESULT = "result:"
 
 
 class Writer:
-    """Collects rows of a table with their results, and then writes them all.
+    """Writes rows of a table with their results.
 
     The input columns in `before` and `after` are copied to either side of the results. A result
     column of integers with an entry in `vocabularies` is written as those words.
@@ -27,35 +26,42 @@ class Writer:
 
     def __init__(
         self,
+        file: IO[bytes],
         table: Table,
         before: Sequence[str],
         after: Sequence[str],
         vocabularies: Mapping[str, Sequence[str]],
     ) -> None:
-        self._table = table
+        self._file, self._table, self._has_header = file, table, False
         self._before, self._after = before, after
         coded = {n: texts for n, texts in table.vocabularies.items() if n in (*before, *after)}
         coded |= {_RESULT + name: list(words) for name, words in vocabularies.items()}
         self._words = {name: _as_text(pl.Series(words)) for name, words in coded.items()}
-        self._rows = Spool(table.scratch)
+        self._held = Spool(table.scratch)
 
     def add(self, rows: pl.DataFrame, results: Mapping[str, NDArray[Any]]) -> None:
         """`rows` are from the table's batches, in the order that those came in."""
         columns = [_series(column).alias(_RESULT + name) for name, column in results.items()]
         copied = rows.select("position", *self._before)
-        self._rows.append(copied.hstack([*columns, *(rows[name] for name in self._after)]))
+        frame = copied.hstack([*columns, *(rows[name] for name in self._after)])
+        # Only the end may show whether rows were skipped, and so whether they need numbers.
+        if self._table.was_in_order and not self._table.may_skip:
+            self._write(frame)
+        else:
+            self._held.append(frame)
 
-    def write(self, path: Path) -> None:
-        frames = self._rows if self._table.was_in_order else self._rows.sorted_by("position")
-        with path.open("wb") as file:
-            for number, frame in enumerate(frames):
-                # Unless rows were skipped, the order shows which input row a result belongs to.
-                columns = frame.get_columns()[0 if self._table.skipped else 1 :]
-                if number == 0:  # as a row, since Polars would refuse a name that comes twice
-                    headers = _as_text(pl.Series([self._header(c.name) for c in columns]))
-                    headers.to_frame().transpose().write_csv(file, include_header=False)
-                cells = {column.name: self._cells(column) for column in columns}
-                pl.DataFrame(cells).write_csv(file, include_header=False)
+    def finish(self) -> None:
+        for frame in self._held if self._table.was_in_order else self._held.sorted_by("position"):
+            self._write(frame)
+
+    def _write(self, frame: pl.DataFrame) -> None:
+        columns = (frame if self._table.skipped else frame.drop("position")).get_columns()
+        if not self._has_header:  # as a row, since Polars would refuse a name that comes twice
+            headers = _as_text(pl.Series([self._header(column.name) for column in columns]))
+            headers.to_frame().transpose().write_csv(self._file, include_header=False)
+            self._has_header = True
+        cells = {column.name: self._cells(column) for column in columns}
+        pl.DataFrame(cells).write_csv(self._file, include_header=False)
 
     def _header(self, name: str) -> str:
         if name in self._table.columns:

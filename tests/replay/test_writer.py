@@ -10,13 +10,16 @@ from streamconf.replay.writer import Writer
 def write(tmp_path, content, columns, results, before=(), after=()):
     """Pass a file through, with `results` given in the order of the file."""
     (tmp_path / "in.csv").write_text(content)
-    with read_table(tmp_path / "in.csv", columns) as table:
-        writer = Writer(table, before, after, {"status": ["ok", "=bad"]})
+    with (
+        read_table(tmp_path / "in.csv", columns) as table,
+        (tmp_path / "out.csv").open("wb") as out,
+    ):
+        writer = Writer(out, table, before, after, {"status": ["ok", "=bad"]})
         for rows in table.batches(size=700):
             positions = rows["position"].to_numpy()
             writer.add(rows, {name: column[positions] for name, column in results.items()})
-        writer.write(tmp_path / "out.csv.gz")
-    with (tmp_path / "out.csv.gz").open(newline="") as file:
+        writer.finish()
+    with (tmp_path / "out.csv").open(newline="") as file:
         return list(csv.reader(file))
 
 

@@ -119,10 +119,10 @@ def correlate(heap: Floats, season: Record, serial: int, change: float) -> bool:
 def _strength(products: Span, lag: int, chance: float) -> float:
     """A cycle shows at every multiple of its period; a forecast that copies one, negatively."""
     total = multiples = 0
-    for multiple in range(lag, LAGS, lag):
-        total, multiples = total + products[multiple], multiples + 1
+    while (multiples + 1) * lag < LAGS:
+        total, multiples = total + products[(multiples + 1) * lag], multiples + 1
     # Neighbouring changes share a label, which makes sums over many lags noisier.
-    if total > chance * math.sqrt(1.5 * multiples - 0.5):
+    if total > chance and total > chance * math.sqrt(1.5 * multiples - 0.5):
         return total / (multiples + 1)  # a mean that favours the shortest of equal periods
     return -products[lag] / 2 if -products[lag] > chance else 0.0
 
