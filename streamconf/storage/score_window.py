@@ -21,6 +21,10 @@ from streamconf.validation import whole_number
 _ALONE = layout(window=WINDOW)
 
 
+def window_store() -> Store:
+    return Store(_ALONE)
+
+
 def checked_window(size: object, name: str = "window") -> int:
     return whole_number(name, size, 1, MAX_WINDOW)
 
@@ -110,10 +114,13 @@ class ScoreWindow(WindowView, Saveable):
 
     KIND = "score window"
 
-    def __init__(self, size: int) -> None:
-        super().__init__(store := Store(_ALONE), store.add_rows(1))
-        store.column("window", "limit")[:] = checked_window(size)
-        store.column("window", "width")[:] = SCORE + 1
+    def __init__(self, size: int, store: Store | None = None) -> None:
+        """Windows that share a `store` from `window_store` also share its 130 KB of spare room."""
+        size, store = checked_window(size), store or window_store()
+        with store.lock:
+            super().__init__(store, store.add_rows(1))
+            store.column("window", "limit")[-1] = size
+            store.column("window", "width")[-1] = SCORE + 1
 
     def add(self, score: float, weight: float = 1.0) -> None:
         _check(score, weight)
@@ -144,10 +151,13 @@ class ScoreWindow(WindowView, Saveable):
 
     @classmethod
     def _restore(cls, content: Any) -> Self:
-        window = cls(1)
-        window._store.restore(window._rows, content)
-        require(window._field("limit") > 0, "a window has no size")
+        (window := cls(1))._fill(content)
         return window
+
+    def _fill(self, content: Any) -> None:
+        require(not len(self), "a window is there twice")
+        self._store.restore(self._rows, content)
+        require(self._field("limit") > 0, "a window has no size")
 
 
 @functools.lru_cache(maxsize=256)

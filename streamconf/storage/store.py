@@ -68,15 +68,16 @@ class Store:
             return first
 
     def make_room(self, next_block: int = 0) -> None:
-        """Close the gaps between blocks, then grow the heap to an eighth more than it needs."""
+        """If need be, close the gaps between blocks and grow to an eighth more than they take."""
         with self.lock:
             used, _, largest = self.record(0, HEADER).item()
-            self.record(0, HEADER)["size"] = 0
-            used, largest = self._compact(used), max(largest, next_block)
-            # The next call must be far enough off to pay for its walk through the keys.
-            needed = used + max(used, self.keys.nbytes // WORD) // 8 + reserve(largest) + reserve(0)
-            if needed > len(self.heap):
-                self.heap.resize(needed, refcheck=False)
+            largest = max(largest, next_block)
+            if used + reserve(largest) > len(self.heap):
+                self.record(0, HEADER)["size"] = 0
+                used = self._compact(used)
+                # The next time must be far enough off to pay for its walk through the keys.
+                spare = max(used, self.keys.nbytes // WORD) // 8 + reserve(largest) + reserve(0)
+                self.heap.resize(max(used + spare, len(self.heap)), refcheck=False)
             self.record(0, HEADER)[()] = (used, len(self.heap), largest)
 
     def export(self, rows: Ints) -> dict[str, Any]:

@@ -18,11 +18,11 @@ from streamconf.errors import InputError
 from streamconf.kernels.jit import unchecked
 from streamconf.kernels.ranks import MISS_RATE
 from streamconf.kernels.sets import weighted_thresholds
-from streamconf.kernels.views import Floats, layout
-from streamconf.kernels.window import WINDOW
+from streamconf.kernels.views import Floats
 from streamconf.levels import miss_rate, rate_fields
 from streamconf.storage.envelope import require
-from streamconf.storage.score_window import ScoreWindow
+from streamconf.storage.score_window import ScoreWindow, window_store
+from streamconf.storage.store import Store
 from streamconf.validation import as_list
 
 _SINGULAR = 1e-8  # of the confusion matrix's largest singular value
@@ -79,11 +79,11 @@ class _Scores(ScoreWindow):
 class ShiftedWindow:
     """One key's scores, each weighted by its class. A class without a weight has 1."""
 
-    def __init__(self, settings: SetSettings, size: int) -> None:
+    def __init__(self, settings: SetSettings, size: int, store: Store) -> None:
         shift = settings.label_shift
         self.weights: dict[Any, float] = shift if isinstance(shift, dict) else {}
         self._estimates = shift == "estimate"
-        self._window = _Scores(size)
+        self._window = _Scores(size, store)
         self._labelled = deque[tuple[Class | None, Class]](maxlen=size)
         self._recent = deque[Class | None](maxlen=settings.shift_window)
         self._until_estimate = 0
@@ -133,7 +133,7 @@ class ShiftedWindow:
         }
 
     def restore(self, content: dict[str, Any]) -> None:
-        self._window = _Scores._restore(content["window"])
+        self._window._fill(content["window"])
         self.weights = {checked_class(name): float(weight) for name, weight in content["weights"]}
         self._labelled.extend((_stored(a), checked_class(b)) for a, b in content["labelled"])
         self._recent.extend(map(_stored, content["recent"]))
@@ -143,7 +143,7 @@ class ShiftedWindow:
 
 @functools.cache
 def _thresholds_kernel() -> Any:
-    keys, rates = np.zeros(1, layout(window=WINDOW)), _rates((0.5,))
+    keys, rates = window_store().keys, _rates((0.5,))
     return unchecked(weighted_thresholds, np.ones(1), keys, 0, rates, np.ones(1), array("d"))
 
 

@@ -15,6 +15,7 @@ from streamconf.calibration.sets.settings import SetSettings
 from streamconf.calibration.sets.shape import Shape
 from streamconf.kernels import class_scores
 from streamconf.kernels.views import Floats, Ints
+from streamconf.storage.score_window import window_store
 
 WEIGHT_WITH_SHIFT = "weight cannot be given with label_shift, which sets the weights"
 _DIRECTIONS = {"biased_high": "growing", "biased_low": "shrinking"}
@@ -34,6 +35,7 @@ class SetState:
         self.classes.add(settings.classes)
         self.shape = self.shape_with(())
         self.shifted: dict[Key, ShiftedWindow] = {}
+        self._shifted_scores = window_store()
         rule = *settings.chosen_score.rule(), settings.class_conditional
         self.rule = np.array([rule], class_scores.RULE)
 
@@ -70,7 +72,8 @@ class SetState:
     def shifted_window(self, key: Key) -> ShiftedWindow:
         if (window := self.shifted.get(key)) is None:
             size = self.core.settings.window or 0
-            window = self.shifted[checked_key(key)] = ShiftedWindow(self.settings, size)
+            window = ShiftedWindow(self.settings, size, self._shifted_scores)
+            self.shifted[checked_key(key)] = window
         return window
 
     def export_shifted(self, keys: Iterable[Key]) -> list[tuple[Key, object]]:

@@ -29,6 +29,16 @@ _ZEROS = itertools.repeat(0.0)
 _NO_ROWS = np.zeros(0, np.int64)
 
 
+class _TicketRows(dict[Key, Ints]):
+    """The rows of a key's tickets when it last had a prediction; at first, just its own."""
+
+    def __init__(self, own: dict[Key, int]) -> None:
+        self._own = own
+
+    def __missing__(self, key: Key) -> Ints:
+        return self.setdefault(key, np.array([self._own[key]])) if key in self._own else _NO_ROWS
+
+
 class SetStream:
     """`predict` and `update`, each of which is one call of a kernel for most events."""
 
@@ -38,7 +48,7 @@ class SetStream:
         self._state, self._places = state, state.classes.places
         self._heap, self._keys = self.core.store.heap, self.core.store.keys
         self._blank_ticket = bytearray(self.core.blank_ticket)
-        self._rows: dict[Key, Ints] = {}  # of a key's tickets, when it last had a prediction
+        self._rows = _TicketRows(self.core.rows)
         self._order = np.zeros(0, np.int64)  # room to rank the classes; new ones do not fit
 
     @property
@@ -78,7 +88,7 @@ class SetStream:
             inputs.write_context(tickets, time, weight, None, None)
         try:
             rows = self._rows[key]
-        except (KeyError, TypeError):
+        except TypeError:
             rows = _NO_ROWS
         if len(rows) != shape.tickets or shape.width > len(order):
             if not tables.are_probabilities(cells.tolist()):

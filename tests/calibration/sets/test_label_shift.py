@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -68,3 +70,21 @@ def test_a_singular_confusion_matrix_is_refused_and_leaves_the_weights_even():
     calibrator = SetCalibrator(label_shift="estimate")
     calibrator.run([[0.6, 0.4]] * 100, [0, 1] * 50)
     assert calibrator.class_weights() == {}
+
+
+def test_many_keys_share_their_spare_room_and_keep_their_own_scores():
+    (probabilities, labels), keys = calibrated(3000, classes=3), np.arange(3000) % 300
+    settings = {"confidence_level": 0.5, "method": "split", "label_shift": {0: 0.5, 2: 4.0}}
+    SetCalibrator(**settings).run(probabilities, labels)  # loads the kernels
+    tracemalloc.start()
+    together = SetCalibrator(**settings)
+    members = together.run(probabilities[:1500], labels[:1500], key=keys[:1500])
+    used, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert used < 300 * 10_000
+    together = SetCalibrator.from_bytes(together.to_bytes())
+    members = np.vstack(
+        [members, together.run(probabilities[1500:], labels[1500:], key=keys[1500:])]
+    )
+    alone = SetCalibrator(**settings).run(probabilities[7::300], labels[7::300])
+    np.testing.assert_array_equal(members[7::300], alone)
