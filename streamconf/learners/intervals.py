@@ -14,12 +14,13 @@ class RiverInterval(conf.Interval):
 
     _ticket: bytearray
     _levels: tuple[float, ...]
+    _key: Key
 
     __init__ = object.__init__  # setting the fields from outside saves a Python call per event
 
     @functools.cached_property
     def issued(self) -> Issued:
-        return Issued(self.lower, self.upper, None, self._levels, self._ticket)
+        return Issued(self.lower, self.upper, self._key, self._levels, self._ticket)
 
     @property
     def status(self) -> Status:

@@ -20,6 +20,7 @@ from streamconf.learners.pending import MAX_PENDING, POINT, REGION, Pending, nam
 from streamconf.learners.wrapping import build_calibrator, require_method
 
 _UNUSUAL = (LookupError, TypeError, ValueError, OverflowError)
+_NAMING = frozenset({"key", "id"})
 
 
 class ConformalRegressor(base.Wrapper[Any], base.Regressor):
@@ -94,25 +95,27 @@ class ConformalRegressor(base.Wrapper[Any], base.Regressor):
         `learn_one` finds this prediction by `id=` or, without one, by `x`. `key=`, `time=`,
         `weight=` and `scale=` go to the calibrator, and any other keyword to the model.
         """
-        pending, calibrator = self.pending, self.calibrator
-        if kwargs or (
-            pending.asked and not pending.takes_another(REGION if with_interval else POINT)
-        ):
+        pending, calibrator, key = self.pending, self.calibrator, None
+        if pending.asked and not pending.takes_another(REGION if with_interval else POINT):
             return self._predict(x, with_interval, **kwargs)
         try:
             content = x.copy()
         except AttributeError:
-            return self._predict(x, with_interval)
+            return self._predict(x, with_interval, **kwargs)
+        if kwargs:
+            if not _NAMING.issuperset(kwargs):
+                return self._predict(x, with_interval, **kwargs)
+            content = named(content, key := kwargs.get("key"), kwargs.get("id"))
         y_pred = self.regressor.predict_one(x.copy())
         ticket, kernel = calibrator._blank_ticket.copy(), calibrator._predict
         try:
             refused, lower, upper = kernel(
-                calibrator._heap, calibrator._keys, calibrator._rows[None], y_pred, ticket
+                calibrator._heap, calibrator._keys, calibrator._rows[key], y_pred, ticket
             )
         except _UNUSUAL:
             refused = True
         if refused:
-            return self._answer(x, y_pred, with_interval)
+            return self._answer(x, y_pred, with_interval, **kwargs)
         pending.queue.append((content, ticket))
         if not with_interval:
             pending.asked = POINT
@@ -123,6 +126,7 @@ class ConformalRegressor(base.Wrapper[Any], base.Regressor):
         interval.upper = upper
         interval._ticket = ticket
         interval._levels = calibrator._levels
+        interval._key = key
         return interval
 
     def learn_one(self, x: Any, y: float, **kwargs: Any) -> None:
@@ -130,23 +134,28 @@ class ConformalRegressor(base.Wrapper[Any], base.Regressor):
 
         It takes the keywords of `predict_one`.
         """
-        pending, calibrator = self.pending, self.calibrator
-        if kwargs or pending.overtaken or self._band is not None:
+        pending, calibrator, content = self.pending, self.calibrator, x
+        if pending.overtaken or self._band is not None:
             return self._learn(x, y, **kwargs)
+        if kwargs:
+            if not _NAMING.issuperset(kwargs):
+                return self._learn(x, y, **kwargs)
+            content = named(x, kwargs.get("key"), kwargs.get("id"))
         try:
             oldest, ticket = pending.queue.popleft()
         except IndexError:
-            return self._learn(x, y)
+            return self._learn(x, y, **kwargs)
         kernel = calibrator._update
         try:
-            code = kernel(calibrator._heap, calibrator._keys, y, ticket) if oldest == x else True
+            code = oldest != content or kernel(calibrator._heap, calibrator._keys, y, ticket)
         except _UNUSUAL:  # features that hold arrays, or a label that is no number
             code = True
         if code:
             if code != ALARMED:
                 pending.queue.appendleft((oldest, ticket))
-                return self._learn(x, y)
-            calibrator._after_update(code, unpacked(ticket, calibrator._levels), y)
+                return self._learn(x, y, **kwargs)
+            issued = unpacked(ticket, calibrator._levels, kwargs.get("key"))
+            calibrator._after_update(code, issued, y)
         pending.asked = 0
         self.regressor.learn_one(x, y)
         return None

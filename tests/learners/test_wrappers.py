@@ -93,7 +93,11 @@ def test_it_takes_the_place_of_the_jackknife():
     assert (interval.status, len(ours.pending), len(residuals(ours))) == ("ok", 0, 200)
 
 
-@pytest.mark.parametrize("names", [lambda n: {}, lambda n: {"id": n}], ids=["content", "id"])
+@pytest.mark.parametrize(
+    "names",
+    [lambda n: {}, lambda n: {"id": n}, lambda n: {"key": n % 2}],
+    ids=["content", "id", "key"],
+)
 @pytest.mark.parametrize("burst", [1, 7])
 def test_it_gives_what_a_calibrator_gives_alarms_included(names, burst):
     settings = {"confidence_level": (0.8, 0.5, 0.9), "window": 3000}
@@ -102,7 +106,7 @@ def test_it_gives_what_a_calibrator_gives_alarms_included(names, burst):
     for start in range(0, len(labels), burst):
         events, waiting = range(start, start + burst), []
         for n in events:
-            waiting.append(issued := calibrator.predict(model.regressor.value))
+            waiting.append(issued := calibrator.predict(model.regressor.value, names(n).get("key")))
             if n % 5 == 0:
                 assert model.predict_one({"n": n}, **names(n)) == issued.prediction
             interval = model.predict_one({"n": n}, with_interval=True, **names(n))
