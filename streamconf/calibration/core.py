@@ -1,5 +1,6 @@
 """The state of all keys, and the running of plans on it. `Calibrator` and the engine share it."""
 
+import contextlib
 import math
 import operator
 import zlib
@@ -77,6 +78,8 @@ class Core:
     def rows_of(self, keys: Sequence[Any]) -> Ints:
         """The row of each key. New keys are added: all of them or, on an error, none."""
         with self.store.lock:
+            with contextlib.suppress(KeyError, TypeError):
+                return np.fromiter(map(self.rows.__getitem__, keys), np.int64, len(keys))
             self.add_keys(self.unknown(keys))
             return np.fromiter(map(self.rows.__getitem__, keys), np.int64, len(keys))
 

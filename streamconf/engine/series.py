@@ -31,7 +31,11 @@ class SeriesTable:
         names, codes = _coded(events, rows)
         known = map(self._numbers.get, names, itertools.repeat(-1))
         numbers = np.fromiter(known, np.int64, len(names))
-        unknown, first_rows = np.unique(codes[numbers[codes] < 0], return_index=True)
+        series = np.full(len(events), -1)
+        series[rows] = found = numbers[codes]
+        if found.min(initial=0) >= 0:
+            return series
+        unknown, first_rows = np.unique(codes[found < 0], return_index=True)
         reasons: dict[int, str] = {}
         new: dict[int, Series] = {}
         for code in unknown[np.argsort(first_rows)].tolist():
@@ -40,7 +44,6 @@ class SeriesTable:
             except InputError as error:
                 reasons[code] = str(error)
         numbers[list(new)] = self.add(list(new.values()))
-        series = np.full(len(events), -1)
         series[rows] = numbers[codes]
         if reasons:
             for place in np.flatnonzero(numbers[codes] < 0).tolist():

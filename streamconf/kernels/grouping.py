@@ -17,7 +17,7 @@ UNCHANGED = -1
 
 @inlined
 def _ends_ticket(action: int) -> bool:
-    return action == JUDGE or action == DROP  # noqa: SIM109
+    return action in (JUDGE, DROP)
 
 
 @inlined

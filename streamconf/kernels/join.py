@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from streamconf.kernels import join_table
-from streamconf.kernels.jit import entry, inlined, kernel
+from streamconf.kernels.jit import entry, inlined
 from streamconf.kernels.join_table import CLOCK_EVENTS, EARLY, FINISHED, LABEL_ONLY, PENDING
 from streamconf.kernels.plan import DROP, ISSUE, JUDGE, SHOW, add_step
 from streamconf.kernels.views import Floats, Ints, Record, layout
@@ -56,7 +56,7 @@ def _finish(state: State, index: int) -> None:
     join_table.enqueue(table, state.nodes, index, FINISHED)
 
 
-@kernel
+@inlined
 def _judge(state: State, found: Findings, index: int, event: int, label: float) -> None:
     node, progress = state.nodes[index], found.progress[0]
     series, outcome = state.series[node.series], found.outcomes[progress.outcomes]

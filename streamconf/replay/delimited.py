@@ -5,15 +5,17 @@ import contextlib
 import csv
 import io
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import polars as pl
 
 from streamconf.errors import InputError
+from streamconf.kernels.csv_shape import is_regular
 from streamconf.replay.columns import Column, count_matches, match_columns
-from streamconf.replay.regularity import is_regular
 from streamconf.replay.sources import MAX_LINE_BYTES, Source, cell_name, numbered, read_lines
 from streamconf.replay.totals import ends_with_total
 
@@ -34,7 +36,7 @@ class Delimited(Source):
     def __init__(self, path: Path, columns: Sequence[Column]) -> None:
         self._path = path
         with path.open("rb") as file:
-            lines = read_lines(file).splitlines(keepends=True)[: 2 * HEADER_SEARCH_LINES]
+            lines = _first_lines(read_lines(file), 2 * HEADER_SEARCH_LINES)
         self._lines_above, self._separator, self.headers = _find_header(lines, columns)
         self._start = sum(map(len, lines[: self._lines_above]))
         self.places = match_columns(columns, self.headers)
@@ -67,14 +69,16 @@ class Delimited(Source):
 
     def _split_regular(self, block: bytes) -> pl.DataFrame | None:
         names = [cell_name(place) for place in range(len(self.headers))]
-        if len(names) < 2 or not is_regular(block, self._separator, len(names)):
+        # Under a header, no first cell can pass for the mark of a compressed file.
+        header = self._separator.join(names).encode() + b"\n"
+        text = b"".join([header, block, b"" if block.endswith(b"\n") else b"\n"])
+        shape = np.frombuffer(text, np.uint8), ord(self._separator), len(names)
+        if len(names) < 2 or not is_regular(*shape):
             return None
         if not block.isascii():
             block.decode()  # raises the error that names the encoding as the cause
-        # Under a header, no first cell can pass for the mark of a compressed file.
-        header = self._separator.join(names).encode() + b"\n"
         cells = pl.read_csv(
-            header + block, separator=self._separator, columns=self._wanted(), infer_schema=False
+            text, separator=self._separator, columns=self._wanted(), infer_schema=False
         )
         return None if _may_have_empty_row(cells) else cells
 
@@ -141,6 +145,11 @@ def _may_have_empty_row(cells: pl.DataFrame) -> bool:
         cells = cells.filter(unfilled)
     blanks = (pl.col(name).fill_null("").str.strip_chars() == "" for name in cells.columns)
     return bool(cells.select(pl.all_horizontal(blanks).any()).item())
+
+
+def _first_lines(block: bytes, count: int) -> list[bytes]:
+    lines = re.finditer(rb"[^\r\n]*(\r\n?|\n|$)", block)
+    return [line[0] for line in itertools.islice(lines, count)]
 
 
 def _find_header(lines: list[bytes], columns: Sequence[Column]) -> tuple[int, str, list[str]]:

@@ -40,8 +40,9 @@ class Regression(Task):
     def refusals(self, events: Events, unpredicted: NDArray[np.bool_]) -> dict[int, str]:
         context = events.context(with_time=bool(self._core.settings.max_age))
         faults = self._core.faults(np.where(unpredicted, 0.0, events.value), context)
-        label_faults = np.where(np.abs(events.value) <= LARGEST_VALUE, 0, checks.BAD_LABEL)
-        faults = np.where(events.is_label, label_faults, faults)
+        if faults.any():  # a label's value has the same limit, and it has no context
+            usable = np.abs(events.value) <= LARGEST_VALUE
+            faults = np.where(events.is_label, np.where(usable, 0, checks.BAD_LABEL), faults)
         return {
             row: str(inputs.refusal_in(faults[row], events.value, events.value, context, row))
             for row in np.flatnonzero(faults).tolist()
