@@ -37,14 +37,15 @@ def feature_fault(features: Any) -> str | None:
         return "features must be an object of names and values"
     if len(features) > MAX_FEATURES:
         return f"features has {len(features):,} names; the limit is {MAX_FEATURES:,}"
-    for name, value in features.items():
-        if isinstance(value, float) and abs(value) <= _LARGEST_FEATURE:
+    for value in features.values():
+        if isinstance(value, float) and -_LARGEST_FEATURE <= value <= _LARGEST_FEATURE:
             continue
         if not (
             value is None
             or isinstance(value, str)
             or (isinstance(value, int) and abs(value) < 2**63)
         ):
+            name = next(name for name, other in features.items() if other is value)
             return (
                 f"feature {name!r:.80} must be text or a finite number no larger than "
                 f"{_LARGEST_FEATURE:g}; got {value!r:.80}"
@@ -71,9 +72,10 @@ class Learner:
         """The events with their predictions. `causes` has the event that brought each label."""
         task, waiting, wanted = self._task, self._waiting, unpredicted.tolist()
         owners = series.tolist() if self._settings.per_key else [_SHARED] * len(events)
-        codes, given = labels.tolist(), [] if events.features is None else events.features
+        codes, given = labels.tolist(), [] if events.features is None else list(events.features)
         predictions: dict[int, Any] = {}
-        for action, row, slot, _ in plan.tolist():
+        steps = (plan[field].tolist() for field in ("action", "row", "slot"))
+        for action, row, slot in zip(*steps, strict=True):
             try:
                 if action == ISSUE and wanted[row]:
                     features = self._chosen(given[row])
@@ -115,7 +117,9 @@ class Learner:
         return model
 
     def _chosen(self, features: Features) -> Features:
-        names = self._settings.features or features
+        names = self._settings.features or tuple(features)
+        if tuple(features) == names and None not in features.values():
+            return features.copy()
         return {name: value for name in names if (value := features.get(name)) is not None}
 
     def _filled(self, events: Events, predictions: dict[int, Any]) -> Events:

@@ -26,7 +26,7 @@ from streamconf.replay.summary import Scorer, Summary
 __all__ = ["Batch", "Observer", "Replay"]
 
 # Where Python runs for every row, small batches keep the progress bar moving.
-BATCH_ROWS_WITH_FEATURES = 2048
+BATCH_ROWS_WITH_FEATURES = 8192
 
 
 class Batch(NamedTuple):
