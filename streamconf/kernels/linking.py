@@ -7,7 +7,7 @@ from types import FunctionType
 from typing import Any
 
 from numba import types
-from numba.core import caching, codegen, compiler
+from numba.core import caching, codegen, compiler, config
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate, infer_global
@@ -18,7 +18,8 @@ class LightCache(caching.FunctionCache):  # type: ignore[misc]
     """Loads machine code without importing all that numba could compile, scipy included."""
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
+        if config.BOUNDSCHECK:  # only then do kernels count references
+            rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, target_context)
 

@@ -1,7 +1,7 @@
 """From a file to checked frames of typed columns, in time order.
 
 The whole file is parsed and checked before the first batch, so a bad row costs no work and
-leaves no output. Meanwhile the rows wait on disk.
+leaves no output. Meanwhile the rows of a large file wait on disk.
 """
 
 import contextlib
@@ -32,6 +32,7 @@ __all__ = ["BATCH_ROWS", "Skipped", "Table", "read_table"]
 
 BATCH_ROWS = 1 << 16
 SAMPLE_ROWS = 500
+_KEPT_BYTES = 96 << 20
 _REFUSED = "refused by the engine"
 
 Wanted = Sequence[Column]
@@ -122,7 +123,7 @@ class Table:
     def _parse(self, spelling: Spelling) -> Faults:
         self.columns = {column.name: column for column in spelling.columns}
         self.scratch.truncate(0)
-        self._rows, self.was_in_order, latest = Spool(self.scratch), True, -math.inf
+        self._rows, self.was_in_order, latest = Spool(self.scratch, _KEPT_BYTES), True, -math.inf
         faults = Faults(self.columns)
         coders = {name: _Coder() for name in self._named(Kind.CODED)}
         frames: Iterator[pl.DataFrame] = (

@@ -12,23 +12,35 @@ __all__ = ["Spool", "regroup"]
 
 SORTED_AT_ONCE_BYTES = 24 << 20
 _SAMPLES_PER_PART = 64
+_VIEW_BYTES = 16  # for each text, which Polars leaves out of its estimate
 
 
 class Spool:
-    """Frames with the same columns, one of them `position`. Many spools may share a `file`."""
+    """Frames with the same columns, one of them `position`. Many spools may share a `file`.
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self.rows = 0
-        self._file = file
+    The first frames stay in memory, up to `room` bytes of them.
+    """
+
+    def __init__(self, file: IO[bytes], room: int = 0) -> None:
+        self.rows = self._bytes = 0
+        self._file, self._room = file, room
+        self._kept: list[pl.DataFrame] = []
         self._spans: list[tuple[int, int]] = []
 
     def append(self, frame: pl.DataFrame, layout: pl.CompatLevel | None = None) -> None:
+        self.rows += frame.height
+        self._bytes += int(
+            frame.estimated_size()
+        ) + _VIEW_BYTES * frame.height * frame.dtypes.count(pl.String)
+        if self._bytes <= self._room:
+            self._kept.append(frame)
+            return
         start = self._file.seek(0, os.SEEK_END)
         frame.write_ipc_stream(self._file, compat_level=layout)
         self._spans.append((start, self._file.seek(0, os.SEEK_END) - start))
-        self.rows += frame.height
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
+        yield from self._kept
         for start, size in self._spans:
             self._file.seek(start)
             yield pl.read_ipc_stream(self._file.read(size))
@@ -38,8 +50,7 @@ class Spool:
 
         Ties must have been appended in order of position, and stay so.
         """
-        size = sum(size for _, size in self._spans)
-        part_rows = max(1, self.rows * SORTED_AT_ONCE_BYTES // max(size, 1))
+        part_rows = max(1, self.rows * SORTED_AT_ONCE_BYTES // max(self._bytes, 1))
         for part in [self] if self.rows <= part_rows else self._deal(name, part_rows):
             if part.rows:
                 yield pl.concat(part, rechunk=True).sort(name, maintain_order=True)

@@ -9,7 +9,7 @@ from streamconf.replay.spool import Spool, regroup
 
 
 def spooled(frame, file):
-    rows = Spool(file)
+    rows = Spool(file, room=30_000)
     for part in frame.iter_slices(700):
         rows.append(part)
     return rows
