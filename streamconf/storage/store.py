@@ -70,10 +70,10 @@ class Store:
     def make_room(self, next_block: int = 0) -> None:
         """If need be, close the gaps between blocks and grow to an eighth more than they take."""
         with self.lock:
+            self.record(0, HEADER)["size"] = 0  # first, or another thread could still allocate
             used, _, largest = self.record(0, HEADER).item()
             largest = max(largest, next_block)
             if used + reserve(largest) > len(self.heap):
-                self.record(0, HEADER)["size"] = 0
                 used = self._compact(used)
                 # The next time must be far enough off to pay for its walk through the keys.
                 spare = max(used, self.keys.nbytes // WORD) // 8 + reserve(largest) + reserve(0)
