@@ -5,6 +5,8 @@ import pytest
 from scipy.stats import norm
 
 from streamconf import Calibrator
+from streamconf.kernels.heap import BLOCK
+from streamconf.kernels.views import fields_of
 
 IDEAL_WIDTH = 2 * norm.ppf(0.95)  # for standard Gaussian noise at 90%
 STEPS = np.arange(6000)
@@ -188,10 +190,23 @@ def test_the_memory_of_a_key(labels, most_bytes):
     y = PREDICTABLE["period 24"] * np.where(STEPS < 5800, 1, 10)  # an alarm adds weights
     calibrator.run(np.zeros(labels), y[:labels])
     store = calibrator.core.store
-    blocks = sum(store.column(*path, "size")[1] for path in store._blocks)
+    paths = [path for path, _, kind in fields_of(store.keys.dtype, (BLOCK,)) if kind == BLOCK]
+    blocks = sum(store.column(*path, "size")[1] for path in paths)
     assert store.keys.itemsize + 8 * blocks <= most_bytes
 
 
 def test_late_labels_of_an_untrained_model_do_not_pull_intervals_off_the_trained_one():
     y, y_pred = 43 + noise(500), np.where(STEPS[:500] < 100, 0.0, 43.0)
     assert covered(y, *bounds(y, y_pred, delay=100))[120:].mean() > 0.9
+
+
+@pytest.mark.parametrize("delay", [24, 60])
+def test_young_keys_with_late_labels_hold_the_level_from_the_start(delay):
+    """Their first predictions come from a model that knows next to nothing, and are judged late."""
+    random, keys = np.random.default_rng(0), 300
+    hours = np.arange(6 * delay)[:, None]
+    y_pred = random.lognormal(2, 1, keys) * (1 + 0.6 * np.sin(2 * np.pi * hours / 24))
+    y = (y_pred + random.normal(size=y_pred.shape)).ravel()
+    lower, upper = Calibrator().run(y_pred.ravel(), y, delay * keys, key=np.arange(len(y)) % keys)
+    by_delay = ((lower <= y) & (y <= upper)).reshape(6, -1).mean(axis=1)
+    assert 0.88 < by_delay[2:].min() <= by_delay[2:].max() < 0.95

@@ -55,14 +55,19 @@ def shift(heap: Floats, model: Record, ticket: Record) -> float:
 
 
 @inlined
-def scale(model: Record, ticket: Record, moved_by: float) -> float:
-    """The expected size of the error about the centre; zero until there has been one."""
-    distances, guesses = ticket.clues.distances, ticket.clues.guesses
+def _read_distances(model: Record, ticket: Record) -> None:
+    distances = ticket.clues.distances
     distances[size.HEIGHT] = max(ticket.high + model.bottom.value, 0.0)
     distances[size.DEPTH] = max(model.top.value - ticket.high, 0.0)
     distances[size.JUMP] = abs(ticket.prediction - model.centre.last_label)
-    size.read_guesses(model.size, moved_by, distances, guesses)
-    return size.mix(model.size, guesses)
+
+
+@inlined
+def scale(model: Record, ticket: Record, moved_by: float) -> float:
+    """The expected size of the error about the centre; zero until there has been one."""
+    _read_distances(model, ticket)
+    size.read_guesses(model.size, moved_by, ticket.clues.distances, ticket.clues.guesses)
+    return size.mix(model.size, ticket.clues.guesses)
 
 
 @inlined
@@ -134,6 +139,8 @@ def fit_size(model: Record, ticket: Record, slope: float, pace: float) -> None:
 def remember(heap: Floats, model: Record, ticket: Record, error: float, unit: float) -> None:
     label, residual = ticket.label, ticket.label - ticket.prediction
     model.labels += 1
+    if ticket.serial < model.born:  # its distances were from labels that are forgotten, or none
+        _read_distances(model, ticket)
     youth, typical = 1 / model.labels, size.typical(model.size) * unit
     season.remember(heap, model.season, ticket.serial, label, size.OUTLIER * typical)
     if season.correlate(heap, model.season, ticket.serial, residual - model.centre.last_residual):

@@ -50,10 +50,15 @@ def typical(size: Record) -> float:
 
 
 @inlined
+def _guess(size: Record, kind: int, distance: float) -> float:
+    usual = size.usual_distances[kind] + _LEAST_DISTANCE * size.slow
+    return float(distance * (size.slow / usual)) if usual > 0 else 0.0
+
+
+@inlined
 def read_guesses(size: Record, shift: float, distances: Record, guesses: Record) -> None:
     for i in range(DISTANCES):
-        usual = size.usual_distances[i] + _LEAST_DISTANCE * size.slow
-        guesses[i] = distances[i] * (size.slow / usual) if usual > 0 else 0.0
+        guesses[i] = _guess(size, i, distances[i])
     guesses[SHIFT] = abs(shift)
     guesses[LAST], guesses[FAST], guesses[SLOW] = size.last, size.fast, size.slow
 
@@ -61,6 +66,15 @@ def read_guesses(size: Record, shift: float, distances: Record, guesses: Record)
 @inlined
 def mix(size: Record, guesses: Record) -> float:
     return weighted_sum(size.weights, guesses, COUNT)
+
+
+@inlined
+def usual_mix(size: Record) -> float:
+    """The mix at the usual distances and errors, with the centre unmoved."""
+    total = (size.weights[LAST] + size.weights[FAST] + size.weights[SLOW]) * size.slow
+    for i in range(DISTANCES):
+        total += size.weights[i] * _guess(size, i, size.usual_distances[i])
+    return float(total)
 
 
 @inlined

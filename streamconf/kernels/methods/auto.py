@@ -164,6 +164,13 @@ def _limit_credit(heap: Floats, key: Record) -> None:
 
 
 @inlined
+def _is_outdated(key: Record, ticket: Record) -> bool:
+    """Whether it was issued before the last restart, or on under half of what is known now."""
+    waited = key.issued - 1 - ticket.serial
+    return bool(ticket.serial < key.model.born or key.model.labels < 2 * waited)
+
+
+@inlined
 def _teach(heap: Floats, key: Record, ticket: Record, error: float) -> None:
     settings, own, unit = settings_of(heap), key.model, _unit(ticket)
     admitted = model.admits(own, ticket, error, unit)
@@ -174,7 +181,7 @@ def _teach(heap: Floats, key: Record, ticket: Record, error: float) -> None:
     elif admitted:
         if ticket.serial >= own.born and _moves_centre(settings):
             model.fit_centre(own, ticket, unit, key.pace * key.pace)
-        if ticket.serial >= own.born and _mixes_scale(settings, ticket):
+        if not _is_outdated(key, ticket) and _mixes_scale(settings, ticket):
             slope = _PULL * key.pull / key.pull_noise if key.pull_noise > 0 else math.nan
             model.fit_size(own, ticket, slope, key.pace)
         model.remember(heap, own, ticket, error, unit)
@@ -189,8 +196,9 @@ def absorb(heap: Floats, key: Record, ticket: Record) -> None:
     growth = model.growth(key.model, ticket)
     _teach(heap, key, ticket, abs(error))
     key.pull = key.pull_noise = 0.0
-    if ticket.serial < key.model.born:  # it was issued on a scale that no longer holds
-        ticket.score = error / key.model.size.slow
+    if _is_outdated(key, ticket):  # its scale no longer holds
+        mixed = _mixes_scale(settings_of(heap), ticket)
+        ticket.score = error / (size.usual_mix(key.model.size) if mixed else key.model.size.slow)
     else:  # the scale has answered this growth, so the window must not answer it again
         ticket.score /= growth
     ticket.score = clipped(ticket.score, model.WILD)
