@@ -19,6 +19,7 @@ from streamconf.kafka.encode import require_distinct, result_columns
 from streamconf.kafka.journal import read_entry, write_entry
 from streamconf.kafka.recovery import Recovery
 from streamconf.metrics.stream import StreamMetrics
+from streamconf.storage.score_window import window_store
 
 _LABELS = 8  # Enough for a bounded answer at the level 0.5.
 
@@ -44,6 +45,7 @@ def _compile(config: Config) -> None:
         metrics.record(0, engine.process(_events(engine, range(_LABELS), is_label=is_label)))
     metrics.refresh()
     restore(snapshot([engine]), config)
+    window_store().make_room(1 << 12)  # as a heap does once it is full
     with contextlib.suppress(LearnerError):  # A user's model need not fit made-up points.
         engine.process(_events(engine, range(_LABELS, _LABELS + 1), is_label=False))
 

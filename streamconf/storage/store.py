@@ -109,7 +109,7 @@ class Store:
         keys = self.key_words().reshape(len(self.keys), -1)[: self.size]
         places, starts = np.empty((2, self.size * len(self._blocks)), np.int64)
         count, live = list_blocks(keys, self._blocks, places, starts)
-        if used - self._fixed_words - live <= used // 32:
+        if used - self._fixed_words - live < used // 32:
             return used
         close_gaps(self.heap, keys, places[np.argsort(starts[:count])], self._fixed_words)
         return self._fixed_words + live

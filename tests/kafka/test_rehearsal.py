@@ -29,6 +29,8 @@ def compiled_while_serving(toml, prediction, labels):
     bench, metrics, events = Bench(toml), StreamMetrics(config), []
     for id in range(120):
         events += [{"id": id, "features": {"x": id}, **prediction}, {"id": id, "y": labels[id % 3]}]
+    crowd = [event | {"key": f"k{key}"} for key in range(500) for event in events[:2]]
+    events = crowd + events  # which fills the heap
     metrics.watch(0, bench.engine)
     results = bench.engine.process(bench.decode(*events))
     assert bench.engine.task.statuses[results.answers.status[-1]] == "ok"
