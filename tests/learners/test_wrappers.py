@@ -327,7 +327,7 @@ def test_a_classifier_predicts_as_its_model_does_and_takes_text():
         (lambda: ConformalRegressor(linear(), lower_regressor=linear()), "upper_regressor"),
         (lambda: ConformalClassifier(linear()), "probabilities"),
         (lambda: ConformalRegressor(logistic()), "ConformalClassifier"),
-        (lambda: ConformalRegressor(lagged()), "ConformalForecaster"),
+        (lambda: ConformalRegressor(time_series.HoltWinters(0.4)), "ConformalForecaster"),
         (lambda: ConformalForecaster(linear()), "with forecast"),
     ],
 )
