@@ -4,6 +4,7 @@ import gc
 import importlib
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -29,15 +30,25 @@ def _root(
     """Intervals that keep their stated coverage on a stream of predictions."""
 
 
+def _commands(arguments: list[str]) -> list[Callable[..., None]]:
+    """Only the command that was asked for is imported."""
+    names = [name for name in COMMANDS if name in arguments[:1]] or COMMANDS
+    return [getattr(importlib.import_module(f"streamconf.cli.{name}"), name) for name in names]
+
+
 def start() -> None:
     """`main` in a process of its own, which can be set up to start quickly."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin
     os.environ.setdefault("POLARS_MAX_THREADS", "1")  # more cost CPU and memory, and gain little
-    # Imports make many objects that last. The collector need not walk them, now or at exit.
-    gc.set_threshold(200_000)
     # Once glibc has seen a block this large freed, it keeps smaller ones for reuse. Otherwise every
     # batch's arrays would come fresh from the system, a page fault at a time.
     bytes(30 << 20)
+    # Imports make many objects that last. The collector need not walk them, now or at exit.
+    gc.disable()
+    _commands(sys.argv[1:])
+    gc.freeze()
+    gc.set_threshold(200_000)
+    gc.enable()
     try:
         main()
     finally:
@@ -48,9 +59,8 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
-    # Only the command that was asked for is imported.
-    for name in [name for name in COMMANDS if name in arguments[:1]] or COMMANDS:
-        app.command(name)(getattr(importlib.import_module(f"streamconf.cli.{name}"), name))
+    for command in _commands(arguments):
+        app.command()(command)
     try:
         app(arguments, prog_name="streamconf")
     except (StreamconfError, OSError) as error:
