@@ -1,7 +1,6 @@
 """`streamconf replay`."""
 
 import contextlib
-import itertools
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +10,7 @@ import msgspec
 import typer
 
 from streamconf.cli import file_options
+from streamconf.cli.destinations import drafting, is_standard_output, require_distinct
 from streamconf.engine.config import Config
 from streamconf.engine.snapshots import require_saveable
 from streamconf.errors import SettingError
@@ -19,7 +19,6 @@ from streamconf.replay.driver import Observer, Replay
 from streamconf.replay.fields import read_file
 from streamconf.replay.output import Output
 from streamconf.replay.progress import showing_progress
-from streamconf.storage.files import replacing
 
 
 def _option(panel: str, text: str, *names: str, metavar: str | None = None) -> Any:
@@ -74,14 +73,14 @@ def replay(
         raise SettingError("--report-feature needs --report")
     if save_state:
         require_saveable(settings)
-    _require_distinct(
+    require_distinct(
         {"the input": file, "--config": config, "--resume": resume},
         {"--out": out, "--report": report, "--save-state": save_state},
     )
 
     with contextlib.ExitStack() as stack:
         # Files are claimed before the work, and take their places only if all of it succeeds.
-        state_draft = save_state and stack.enter_context(replacing(save_state))
+        state_draft = save_state and stack.enter_context(drafting(save_state))
         observers = [*_observers(stack, settings, out, report, report_feature)]
         observers[:0] = stack.enter_context(showing_progress(file))
         extra = [column for observer in observers for column in observer.columns]
@@ -91,10 +90,12 @@ def replay(
         if state_draft:
             state_draft.write_bytes(run.state)
 
+    is_taken = any(map(is_standard_output, (out, report, save_state)))
     if as_json:
-        typer.echo(msgspec.json.format(msgspec.json.encode(summary)))
+        text = msgspec.json.format(msgspec.json.encode(summary))
     else:  # a key that the terminal's encoding lacks must not cost the summary
-        typer.echo(describe(summary, run.task.counters).encode(sys.stdout.encoding, "replace"))
+        text = describe(summary, run.task.counters).encode(sys.stdout.encoding, "replace")
+    typer.echo(text, err=is_taken)
 
 
 def _observers(
@@ -106,21 +107,12 @@ def _observers(
 ) -> Iterator[Observer]:
     """The report and the push are imported only if wanted, to keep start-up short."""
     if out:
-        yield Output(stack.enter_context(replacing(out)), config.replay.keep)
+        yield Output(stack.enter_context(drafting(out)), config.replay.keep)
     if report:
         from streamconf.replay.report import Report
 
-        yield Report(stack.enter_context(replacing(report)), report_feature)
+        yield Report(stack.enter_context(drafting(report)), report_feature)
     if config.metrics.push_gateway:
         from streamconf.replay.pushing import Push
 
         yield Push()
-
-
-def _require_distinct(read: dict[str, Path | None], written: dict[str, Path | None]) -> None:
-    for (first, a), (second, b) in itertools.combinations((read | written).items(), 2):
-        may_be_same = second in read or (first, second) == ("--resume", "--save-state")
-        if a is None or b is None or may_be_same:
-            continue
-        if a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve():
-            raise SettingError(f"{second} would overwrite {first}, {a}; choose another name")

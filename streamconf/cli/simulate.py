@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from streamconf.cli.destinations import drafting
 from streamconf.replay.scenarios import SCENARIOS, write_scenario
-from streamconf.storage.files import replacing
 
 Rows = Annotated[int, typer.Option(help="How many events a scenario has.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same scenario.")]
@@ -23,5 +23,5 @@ def simulate(
     if out is None:
         write_scenario(sys.stdout, scenario, rows, seed)
     else:
-        with replacing(out) as draft, draft.open("w", newline="") as file:
+        with drafting(out) as draft, draft.open("w", newline="") as file:
             write_scenario(file, scenario, rows, seed)

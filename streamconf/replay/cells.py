@@ -12,7 +12,7 @@ from streamconf.engine.config.replay import ReadOptions
 from streamconf.kernels.state import LARGEST_VALUE, LARGEST_WEIGHT
 from streamconf.replay.columns import Column, Kind
 from streamconf.replay.dates import DateStyle
-from streamconf.replay.epochs import from_local, infer_time_unit, read_epochs, seconds_of
+from streamconf.replay.epochs import EpochStyle, from_local, seconds_of
 from streamconf.replay.numbers import (
     NumberStyle,
     first_reading,
@@ -26,6 +26,7 @@ from streamconf.replay.sources import Source, cell_name
 __all__ = ["Spelling"]
 
 Frames = Callable[[], Iterable[pl.DataFrame]]
+_NO_UNIT = EpochStyle()
 _EARLIEST_AMONG_DATES = 1e8  # a smaller number is a slip rather than a moment in the 1970s
 
 
@@ -35,7 +36,7 @@ class _Field:
 
     column: Column
     cells: str
-    time_unit: str | None = None
+    epochs: EpochStyle = _NO_UNIT
     mostly_numbers: bool = False
 
 
@@ -60,6 +61,9 @@ class Spelling:
         def written(*chosen: _Field) -> Iterator[pl.Series]:
             return (column for column in cells(*chosen) if column.dtype == pl.String)
 
+        def undated(field: _Field) -> Iterator[pl.Series]:
+            return (column for column in cells(field) if not column.dtype.is_temporal())
+
         if options.decimal:
             numbers = NumberStyle(options.decimal, stated=True)
         else:
@@ -71,12 +75,12 @@ class Spelling:
         else:
             dates = DateStyle.infer(written(*times), options.time_zone)
         for field in times:
-            epochs = (numbers.read(c) for c in cells(field) if not c.dtype.is_temporal())
-            fields[fields.index(field)] = replace(
-                field,
-                time_unit=options.time_unit or infer_time_unit(epochs),
-                mostly_numbers=sum(map(lead_of_numbers, written(field))) > 0,
-            )
+            if options.time_unit:
+                epochs = EpochStyle(options.time_unit, stated=True)
+            else:
+                epochs = EpochStyle.infer(map(numbers.read, undated(field)))
+            lead = sum(map(lead_of_numbers, undated(field)))
+            fields[fields.index(field)] = replace(field, epochs=epochs, mostly_numbers=lead > 0)
         return cls(numbers, dates, tuple(fields))
 
     @property
@@ -100,7 +104,7 @@ class Spelling:
 
     def _read_times(self, field: _Field, cells: pl.Series) -> pl.Series:
         def epochs(cells: pl.Series) -> pl.Series:
-            return read_epochs(self.numbers.read(cells), field.time_unit, self.dates.zone)
+            return field.epochs.read(self.numbers.read(cells), self.dates.zone)
 
         def late_epochs(cells: pl.Series) -> pl.Series:
             return only(seconds := epochs(cells), seconds > _EARLIEST_AMONG_DATES)
@@ -114,11 +118,33 @@ class Spelling:
             return first_reading(cells, epochs, nan_if_blank, self.dates.read)
         return first_reading(cells, self.dates.read, nan_if_blank, late_epochs)
 
-    def complaint(self, column: Column, cell: str | None) -> str:
-        """Why a cell was refused, and the mend."""
+    def first_unsettled(self, name: str, frame: pl.DataFrame) -> int | None:
+        """The position of a column's first cell that is not bad, but in need of an option."""
+        field = self._field(name)
+        unread = frame.filter(frame["intact"] & self._read(field, frame[field.cells]).is_null())
+        cells = unread[field.cells].cast(pl.String)
+        if field.column.kind is Kind.TIME:
+            found = self.dates.unsettled(cells)
+            if field.mostly_numbers:
+                found |= field.epochs.unsettled(self.numbers.read(cells))
+        else:
+            found = self.numbers.unsettled(cells)
+        return next(iter(unread["position"].filter(found)), None)
+
+    def _field(self, name: str) -> _Field:
+        return next(field for field in self.fields if field.column.name == name)
+
+    def complaint(self, name: str, cell: str | None) -> str:
+        """Why a column's cell was refused, and the mend."""
         if cell is None or not cell.strip():
             return "the cell is empty"
-        advice = self.dates.advice(cell) if column.kind is Kind.TIME else None
+        field, advice = self._field(name), None
+        column = field.column
+        if column.kind is Kind.TIME:
+            number = self.numbers.read(pl.Series([cell]))
+            advice = self.dates.advice(cell)
+            if field.mostly_numbers or field.epochs.unsettled(number).any():
+                advice = advice or field.epochs.advice(number)
         if not column.kind.is_text:
             advice = advice or self.numbers.advice(cell)
             limit = LARGEST_WEIGHT if column.kind is Kind.WEIGHT else LARGEST_VALUE

@@ -23,7 +23,7 @@ class Kind(enum.Enum):
     TEXT = "text"
     CODED = "a name"  # text with many repeats, read as codes into a vocabulary
     FEATURE = "a number or a category"  # becomes NUMBER or CODED, by what most of its cells hold
-    VERBATIM = "a cell"  # text to copy to the output, in which NA stays NA
+    VERBATIM = "a plain value"  # text to copy to the output, in which NA stays NA
 
     @property
     def is_text(self) -> bool:

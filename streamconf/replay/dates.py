@@ -9,8 +9,8 @@ from typing import Self
 
 import polars as pl
 
-from streamconf.replay.epochs import EXCEL_DAYS, from_local, seconds_of
-from streamconf.replay.numbers import NumberStyle, first_reading, only
+from streamconf.replay.epochs import from_local, seconds_of
+from streamconf.replay.numbers import first_reading, only
 
 __all__ = ["DateStyle"]
 
@@ -21,8 +21,8 @@ _ISO = re.compile(
 _PARTS = (
     r"(?i-u)^\s*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
     r"(?<day>\d{8}|\d{4}-\d\d|[a-z0-9]+[-/., ]+[a-z0-9]+[-/., ]+\d+)\.?"
-    r"(?:[T, ]+(?<hour>\d\d?):(?<minute>[0-5]\d)(?::(?<second>[0-5]\d(?:[.,]\d+)?))?"
-    r" *(?<half>[ap]m)? *(?<utc>z|utc|gmt)? *"
+    r"(?:[T, ]+(?<hour>\d\d?)[:.]?(?<minute>[0-5]\d)(?:[:.]?(?<second>[0-5]\d(?:[.,]\d+)?))?"
+    r"(?u:\s*)(?<half>[ap]m)? *(?<utc>z|utc|gmt)? *"
     r"(?:(?<sign>[-+])(?<ahead>[01]?\d)(?::?(?<ahead_minutes>[0-5]\d))?"
     r"| (?<zone>[a-z]+/[a-z0-9_/+-]+))?)?\s*$"
 )
@@ -50,7 +50,8 @@ class DateStyle:
                 for order in _ORDERS:
                     readable[order] += _read_days(days, order).count()
         best = [order for order, count in readable.items() if count == max(readable.values())]
-        return cls(best[0] if len(best) == 1 else None, zone)
+        # One slip such as 31/04/24 would be enough to "prove" that the year comes first.
+        return cls(best[0] if best in (["dmy"], ["mdy"]) else None, zone)
 
     def read(self, cells: pl.Series) -> pl.Series:
         """Each text cell's epoch seconds, or null."""
@@ -89,6 +90,11 @@ class DateStyle:
                 values.scatter(rows, from_local(seconds.gather(rows), zone))
         return cells.replace_strict(distinct, values, default=None, return_dtype=pl.Float64)
 
+    def unsettled(self, cells: pl.Series) -> pl.Series:
+        """Which of these unread cells a stated order would make readable."""
+        readers = [DateStyle(order, self.zone).read for order in _ORDERS]
+        return first_reading(cells, *readers).is_not_null() & (self.order is None)
+
     def advice(self, cell: str) -> str | None:
         """What to say of a refused cell that some option would make readable."""
         cells = pl.Series([cell])
@@ -97,12 +103,7 @@ class DateStyle:
             options = " or ".join(f"--date-order {order}" for order in orders)
             return f"does not say whether the day or the month comes first; pass {options}"
         if orders:
-            return f"is not in the order {self.order}, as the other dates are (see --date-order)"
-        if NumberStyle(".").read(cells.str.replace(",", ".")).is_between(*EXCEL_DAYS).any():
-            return (
-                "may be a spreadsheet's day number or a count of seconds; "
-                "pass --time-unit excel or --time-unit s"
-            )
+            return f"is not a date in the order {self.order}; mend it or set --date-order"
         if re.search(r"\d [A-Z]{1,4}T$", cell):  # BST and CST each name several zones
             return "has an abbreviated zone; write an offset, or drop it and pass --time-zone"
         return None

@@ -153,7 +153,7 @@ def _first_lines(block: bytes, count: int) -> list[bytes]:
 
 
 def _find_header(lines: list[bytes], columns: Sequence[Column]) -> tuple[int, str, list[str]]:
-    """The first of the rows that name the most wanted columns: its last line, separator, cells."""
+    """The header's last line, its separator and its cells."""
     texts = [line.decode() for line in lines]
     candidates = []
     for number, separator in itertools.product(range(len(texts[:HEADER_SEARCH_LINES])), SEPARATORS):
@@ -164,6 +164,11 @@ def _find_header(lines: list[bytes], columns: Sequence[Column]) -> tuple[int, st
                 candidates.append((number + reader.line_num, separator, cells))
     if not candidates:
         raise InputError("it has no header line")
+    # What is above the header is passed over, so a fuller one further down must not win.
+    required = [column for column in columns if column.required]
+    for candidate in candidates:
+        if count_matches(required, candidate[2]) == len(required) > 1:
+            return candidate
     best = max(candidates, key=lambda candidate: count_matches(columns, candidate[2]))
     if count_matches(columns, best[2]):
         return best

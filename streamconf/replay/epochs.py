@@ -2,51 +2,85 @@
 
 import statistics
 from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
 
 import polars as pl
 
 from streamconf.replay.numbers import only
 
-__all__ = ["EXCEL_DAYS", "from_local", "infer_time_unit", "read_epochs", "seconds_of"]
+__all__ = ["EpochStyle", "from_local", "seconds_of"]
 
-EXCEL_DAYS = (30_000, 60_000)  # 1982 to 2064
+_EXCEL_DAYS = (30_000, 60_000)  # 1982 to 2064
 _EXCEL_DAY_OF_1970 = 25_569
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _LATEST_SECONDS = 1e11  # the year 5138: a larger number is in a finer unit
-_COMPACT_DIGITS = (8, 12, 14)
+_EARLIEST_IN_FINER_UNITS = 1e7  # seconds that are taken for milliseconds fall below it
+_COMPACT_DIGITS = (8, 10, 12, 14)
 _BEFORE_ANY_GAP = 3 * 3600
 
 
-def infer_time_unit(columns: Iterable[pl.Series]) -> str | None:
-    """The unit of a column of numeric times, by their size.
+@dataclass(frozen=True)
+class EpochStyle:
+    """The unit of a column of numeric times, and whether the user stated it.
 
     "date" stands for digits like 20240131, and None for what may be a spreadsheet's day numbers.
     """
-    typical, all_dates, all_days = [], True, True
-    for column in columns:
-        if len(numbers := column.filter(column.is_finite())):
-            typical.append(statistics.median(numbers.abs().gather_every(len(numbers) // 99 + 1)))
-            all_dates = all_dates and not _read_compact(numbers).has_nulls()
-            all_days = all_days and bool(numbers.is_between(*EXCEL_DAYS).all())
-    if not typical or all_days:
-        return None
-    if all_dates:
-        return "date"
-    size = statistics.median(typical)
-    return next((u for u, ticks in _PER_SECOND.items() if size / ticks < _LATEST_SECONDS), "ns")
 
+    unit: str | None = None
+    stated: bool = False
 
-def read_epochs(numbers: pl.Series, unit: str | None, zone: str) -> pl.Series:
-    """Null for what is no time in this unit."""
-    numbers = numbers.fill_nan(None)
-    if unit is None:
-        return numbers.clear(len(numbers))
-    if unit == "date":
-        return from_local(_read_compact(numbers), zone)
-    if unit == "excel":
-        # Day numbers carry rounding noise, which would break ties between equal times.
-        return from_local(((numbers - _EXCEL_DAY_OF_1970) * 86_400).round(3), zone)
-    return _divided(numbers, _PER_SECOND[unit])
+    @classmethod
+    def infer(cls, columns: Iterable[pl.Series]) -> Self:
+        """By most of the numbers, so that a slip in one does not change how the rest are read."""
+        typical, count, dates, days = [], 0, 0, 0
+        for column in columns:
+            if len(numbers := column.filter(column.is_finite())):
+                sample = numbers.abs().gather_every(len(numbers) // 99 + 1)
+                typical.append(statistics.median(sample))
+                count += len(numbers)
+                dates += _read_compact(numbers).count()
+                days += int(numbers.is_between(*_EXCEL_DAYS).sum())
+        if days >= 0.8 * count:  # step numbers may well have half of theirs in that range
+            return cls()
+        if dates > 0.5 * count:
+            return cls("date")
+        size = statistics.median(typical)
+        return cls(next((u for u, n in _PER_SECOND.items() if size / n < _LATEST_SECONDS), "ns"))
+
+    def read(self, numbers: pl.Series, zone: str) -> pl.Series:
+        """Epoch seconds, and null for what is no time in this unit."""
+        if self.unit is None:
+            return numbers.clear(len(numbers))
+        if self.unit == "date":
+            return from_local(_read_compact(numbers), zone)
+        if self.unit == "excel":
+            # Day numbers carry rounding noise, which would break ties between equal times.
+            days = numbers.fill_nan(None) - _EXCEL_DAY_OF_1970
+            return from_local((days * 86_400).round(3), zone)
+        seconds = _divided(numbers, _PER_SECOND[self.unit])
+        if self.stated:
+            return seconds
+        if self.unit == "s":
+            return only(seconds, seconds < _LATEST_SECONDS)
+        return only(seconds, seconds.abs().is_between(_EARLIEST_IN_FINER_UNITS, _LATEST_SECONDS))
+
+    def unsettled(self, numbers: pl.Series) -> pl.Series:
+        """Which of these only a stated unit would make readable."""
+        return numbers.is_between(*_EXCEL_DAYS) & (self.unit is None)
+
+    def advice(self, number: pl.Series) -> str | None:
+        """What to say of one refused number."""
+        if self.stated or not number.is_finite().any():
+            return None
+        if self.unsettled(number).any():
+            return (
+                "may be a spreadsheet's day number or a count of seconds; "
+                "pass --time-unit excel or --time-unit s"
+            )
+        if self.unit in _PER_SECOND:
+            return "is not in the unit of the other times; mend it or pass --time-unit"
+        return "is not a date like the other times; mend it or pass --time-unit"
 
 
 def _divided(ticks: pl.Series, per_second: float) -> pl.Series:
@@ -78,7 +112,7 @@ def from_local(seconds: pl.Series, zone: str) -> pl.Series:
 
 
 def _read_compact(numbers: pl.Series) -> pl.Series:
-    """20240131, 202401311430 or 20240131143000."""
+    """20240131, 2024013114, 202401311430 or 20240131143000."""
     digits = only(numbers, numbers % 1 == 0).cast(pl.Int64, strict=False).cast(pl.String)
     fits = digits.str.len_bytes().is_in(_COMPACT_DIGITS) & digits.str.head(2).is_in(["19", "20"])
     padded = only(digits, fits).str.pad_end(14, "0")

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,8 @@ class JsonLines(Source):
     def frames(self) -> Iterator[pl.DataFrame]:
         position = 0
         for number, block in enumerate(self._blocks()):
+            if block.isspace():
+                continue
             frame = None
             if number not in self._suspect:
                 with contextlib.suppress(pl.exceptions.PolarsError):
@@ -51,13 +54,13 @@ class JsonLines(Source):
             yield frame
 
     def locate(self, position: int) -> tuple[str, str]:
-        with self._path.open("rb") as file:
-            filled = (number for number, line in enumerate(file, 1) if line.strip())
-            return f"line {next(itertools.islice(filled, position, None))}", "not a JSON object"
+        lines = (line for block in self._blocks() for line in block.splitlines())
+        filled = (number for number, line in enumerate(lines, 1) if line.strip())
+        return f"line {next(itertools.islice(filled, position, None))}", "not a JSON object"
 
     def _blocks(self) -> Iterator[bytes]:
         with self._path.open("rb") as file:
-            yield from filter(bytes.strip, iter(lambda: read_lines(file), b""))
+            yield from iter(lambda: read_lines(file), b"")
 
     def _cells(self, lines: bytes) -> pl.DataFrame:
         names = {self.headers[place]: cell_name(place) for place in self._wanted()}
@@ -65,14 +68,19 @@ class JsonLines(Source):
 
 
 def _objects(block: bytes) -> list[dict[str, Any] | None]:
-    return [_object(line) for line in block.decode().split("\n") if line.strip()]
+    return [_object(line.decode()) for line in block.splitlines() if line.strip()]
 
 
 def _object(line: str) -> dict[str, Any] | None:
     """Python writes NaN and Infinity, which JSON lacks. They become text, as in a CSV file."""
     try:
-        found = json.loads(line, parse_constant=str, parse_float=str)
+        found = json.loads(line, parse_constant=str, parse_float=_number)
         msgspec.json.encode(found)  # refuses half of a surrogate pair
     except (ValueError, RecursionError):
         return None
     return found if isinstance(found, dict) else None
+
+
+def _number(text: str) -> float | str:
+    """A key of 7.0 must come out as it does in the blocks that Polars reads alone."""
+    return number if math.isfinite(number := float(text)) else text

@@ -7,7 +7,15 @@ from typing import Self
 
 import polars as pl
 
-__all__ = ["NumberStyle", "first_reading", "is_blank", "lead_of_numbers", "nan_if_blank", "only"]
+__all__ = [
+    "NumberStyle",
+    "first_reading",
+    "is_blank",
+    "lead_of_numbers",
+    "look_like_numbers",
+    "nan_if_blank",
+    "only",
+]
 
 _BLANKS = ["", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n"]
 _MINUS = "\N{MINUS SIGN}"
@@ -106,6 +114,10 @@ class NumberStyle:
         digits = cells.str.replace_all(rf"[{_OTHER_MARK[self.mark]}{_SPACES}\s]", "")
         return self._read_plain(only(digits, grouped).str.replace(_MINUS, "-"))
 
+    def unsettled(self, cells: pl.Series) -> pl.Series:
+        """Which of these unread cells a stated mark would make readable."""
+        return _matches(cells, _AMBIGUOUS)
+
     def advice(self, cell: str) -> str | None:
         """What to say of a refused cell that is a number under some decimal mark."""
         point, comma = (NumberStyle(mark, True).read(pl.Series([cell])).item() for mark in ".,")
@@ -121,8 +133,11 @@ class NumberStyle:
         return f"does not use this file's decimal mark, {self.mark!r}; mend it or set --decimal"
 
 
+def look_like_numbers(cells: pl.Series) -> pl.Series:
+    return _matches(cells, f"{_SIGN}[.,]?[0-9][0-9.,{_SPACES}]*{_EXPONENT}")
+
+
 def lead_of_numbers(column: pl.Series) -> int:
     """How many more of the filled cells look like numbers than do not."""
     cells = column.cast(pl.String)
-    numeric = _matches(cells, f"{_SIGN}[.,]?[0-9][0-9.,{_SPACES}]*{_EXPONENT}")
-    return 2 * int(numeric.sum()) - int((~is_blank(cells)).sum())
+    return 2 * int(look_like_numbers(cells).sum()) - int((~is_blank(cells)).sum())

@@ -23,7 +23,8 @@ class Output(Observer):
     def __init__(self, path: Path, keep: Sequence[str]) -> None:
         self._path, self._closing = path, contextlib.ExitStack()
         self.columns = [
-            Column(KEPT + header, header, Kind.VERBATIM, may_be_blank=True) for header in keep
+            Column(KEPT + header, header, Kind.VERBATIM, may_be_blank=True)
+            for header in dict.fromkeys(keep)
         ]
 
     def start(self, replay: Replay) -> None:

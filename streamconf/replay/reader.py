@@ -23,6 +23,7 @@ from streamconf.replay.cells import Spelling
 from streamconf.replay.columns import Column, Kind, match_columns
 from streamconf.replay.epochs import from_local
 from streamconf.replay.faults import MALFORMED, Faults
+from streamconf.replay.numbers import look_like_numbers
 from streamconf.replay.opening import not_text, open_source
 from streamconf.replay.sources import Source, cell_name
 from streamconf.replay.spool import Spool, regroup
@@ -33,6 +34,7 @@ __all__ = ["BATCH_ROWS", "Skipped", "Table", "read_table"]
 BATCH_ROWS = 1 << 16
 SAMPLE_ROWS = 500
 _KEPT_BYTES = 96 << 20
+_BATCH_BYTES = 32 << 20
 _REFUSED = "refused by the engine"
 
 Wanted = Sequence[Column]
@@ -64,7 +66,7 @@ def read_table(
         tempfile.TemporaryFile(buffering=0) as scratch,
     ):
         try:
-            source = open_source(path, Path(folder), columns, options.encoding)
+            source = open_source(path, Path(folder), columns, options)
             if more:
                 source.places |= match_columns(more(source.headers), source.headers)
             table = Table(path, source, options, scratch)
@@ -91,7 +93,8 @@ class Table:
         head = [frame.head(SAMPLE_ROWS) for frame in itertools.islice(self._records(), 1)]
         spelling = Spelling.infer(source, lambda: head, options)
         faults = self._parse(spelling)
-        if faults.counts and (better := Spelling.infer(source, self._records, options)) != spelling:
+        in_doubt = faults.counts or self._has_numbers_among_categories()
+        if in_doubt and (better := Spelling.infer(source, self._records, options)) != spelling:
             faults = self._parse(spelling := better)
         self.skipped = self._explain(faults, spelling)
         self.size = self._rows.rows
@@ -103,8 +106,9 @@ class Table:
         """The rows in time order, ties in the file's order, each with its `position` in the file.
 
         Numbers and times (epoch seconds) are floats, NaN where blank. A coded column holds
-        indexes into its vocabulary.
+        indexes into its vocabulary. Very long rows come in batches of less than `size`.
         """
+        size = min(size, self._rows.rows_in(_BATCH_BYTES))
         return regroup(self._rows if self.was_in_order else self._rows.sorted_by("time"), size)
 
     def discard(self, positions: NDArray[np.int64], why: str) -> None:
@@ -144,26 +148,39 @@ class Table:
     def _named(self, kind: Kind) -> list[str]:
         return [name for name, column in self.columns.items() if column.kind is kind]
 
+    def _has_numbers_among_categories(self) -> bool:
+        """Any cell passes for a category, so no fault shows that the first rows were untypical."""
+        features = [column.name for column in self._source.places if column.kind is Kind.FEATURE]
+        texts = [text for name in features for text in self.vocabularies.get(name, ())]
+        return bool(texts) and look_like_numbers(pl.Series(texts)).any()
+
     def _explain(self, faults: Faults, spelling: Spelling) -> list[Skipped]:
+        if self.may_skip and (names := sorted(faults.counts.keys() - {MALFORMED})):
+            self._require_settled(names, spelling)
         skipped = []
         for name, position in sorted(faults.firsts.items(), key=lambda first: first[1]):
-            where, malformation = self._source.locate(position)
-            if name == MALFORMED:
-                reason, example = "malformed line", f"{where}: {malformation}"
-            else:
-                place = next(n for column, n in self._source.places.items() if column.name == name)
-                header = f"column {self._source.headers[place].strip()!r}"
-                complaint = spelling.complaint(self.columns[name], self._cell(position, place))
-                reason, example = f"bad value in {header}", f"{where}, {header}: {complaint}"
+            reason, example = self._describe(name, position, spelling)
             if not self.may_skip:
                 raise InputError(example + _offer_skipping(sum(faults.counts.values())))
             skipped.append(Skipped(reason, faults.counts[name], example))
         return skipped
 
-    def _cell(self, position: int, place: int) -> str | None:
+    def _require_settled(self, names: Sequence[str], spelling: Spelling) -> None:
+        """To skip each 1,234 would be to drop the largest values, which are not bad at all."""
+        for frame, name in ((frame, name) for frame in self._records() for name in names):
+            if (position := spelling.first_unsettled(name, frame)) is not None:
+                raise InputError(self._describe(name, position, spelling)[1])
+
+    def _describe(self, name: str, position: int, spelling: Spelling) -> tuple[str, str]:
+        """The kind of a row's fault, and the fault in full."""
+        where, malformation = self._source.locate(position)
+        if name == MALFORMED:
+            return "malformed line", f"{where}: {malformation}"
+        place = next(n for column, n in self._source.places.items() if column.name == name)
+        header = f"column {self._source.headers[place].strip()!r}"
         frame = next(frame for frame in self._records() if frame["position"][-1] >= position)
-        cell = frame.filter(position=position)[cell_name(place)].item()
-        return None if cell is None else str(cell)
+        cell = frame.filter(position=position)[cell_name(place)].cast(pl.String).item()
+        return f"bad value in {header}", f"{where}, {header}: {spelling.complaint(name, cell)}"
 
 
 class _Coder:

@@ -52,7 +52,7 @@ def read_lines(file: IO[bytes]) -> bytes:
     start, block = file.tell(), file.read(BLOCK_BYTES)
     for at in range(0, len(block) - MAX_LINE_BYTES + 1, MAX_LINE_BYTES):
         if all(block.find(end, at, at + MAX_LINE_BYTES) < 0 for end in (b"\n", b"\r")):
-            raise InputError(f"the line at byte {start + at:,} is longer than the limit of 1 MiB")
+            raise InputError(f"the line with byte {start + at:,} is longer than the limit of 1 MiB")
     if len(block) < BLOCK_BYTES:
         return block
     last_feed = block.rfind(b"\n")

@@ -1,6 +1,8 @@
 """Frames that wait on disk, so that memory does not grow with a file's rows."""
 
+import contextlib
 import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from typing import IO
 
@@ -8,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-__all__ = ["Spool", "regroup"]
+__all__ = ["Spool", "naming_the_folder", "regroup"]
 
 SORTED_AT_ONCE_BYTES = 24 << 20
 _SAMPLES_PER_PART = 64
@@ -29,14 +31,14 @@ class Spool:
 
     def append(self, frame: pl.DataFrame, layout: pl.CompatLevel | None = None) -> None:
         self.rows += frame.height
-        self._bytes += int(
-            frame.estimated_size()
-        ) + _VIEW_BYTES * frame.height * frame.dtypes.count(pl.String)
+        texts = frame.height * frame.dtypes.count(pl.String())
+        self._bytes += int(frame.estimated_size()) + _VIEW_BYTES * texts
         if self._bytes <= self._room:
             self._kept.append(frame)
             return
         start = self._file.seek(0, os.SEEK_END)
-        frame.write_ipc_stream(self._file, compat_level=layout)
+        with naming_the_folder():
+            frame.write_ipc_stream(self._file, compat_level=layout)
         self._spans.append((start, self._file.seek(0, os.SEEK_END) - start))
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
@@ -45,12 +47,16 @@ class Spool:
             self._file.seek(start)
             yield pl.read_ipc_stream(self._file.read(size))
 
+    def rows_in(self, room: int) -> int:
+        """How many rows of the average size fit in this many bytes, and at least one."""
+        return max(1, self.rows * room // max(self._bytes, 1))
+
     def sorted_by(self, name: str) -> Iterator[pl.DataFrame]:
         """A sample sort: deal the rows out to parts that fit in memory, and sort each of those.
 
         Ties must have been appended in order of position, and stay so.
         """
-        part_rows = max(1, self.rows * SORTED_AT_ONCE_BYTES // max(self._bytes, 1))
+        part_rows = self.rows_in(SORTED_AT_ONCE_BYTES)
         for part in [self] if self.rows <= part_rows else self._deal(name, part_rows):
             if part.rows:
                 yield pl.concat(part, rechunk=True).sort(name, maintain_order=True)
@@ -67,6 +73,18 @@ class Spool:
                 # In the newer layout, each part may bring along the text of the whole frame.
                 parts[home].append(rows, pl.CompatLevel.oldest())
         return parts
+
+
+@contextlib.contextmanager
+def naming_the_folder() -> Iterator[None]:
+    """For writes to the temporary folder, where nobody would look for the disk that is full."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(
+            f"cannot write to the temporary folder {tempfile.gettempdir()}: {error}. "
+            "Set TMPDIR to one with more room"
+        ) from None
 
 
 def regroup(frames: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:

@@ -106,6 +106,35 @@ def test_state_can_be_saved_over_the_one_that_was_resumed(run):
     assert read_csv(Path("rest.csv")) == read_csv(Path("whole.csv"))[700:]
 
 
+def test_a_column_that_is_kept_twice_is_written_once(run):
+    assert run("in.csv", "--out", "o.csv", "--keep", "y", "--keep", "y")[0] == 0
+    assert Path("o.csv").read_text().splitlines()[0].endswith("upper_90,y")
+
+
+def in_a_shell(line):
+    line = line.replace(
+        "REPLAY", f"{sys.executable} -c 'from streamconf.cli.app import *; start()' replay"
+    )
+    environment = os.environ | {"PYTHONPATH": str(DATA.parent)}
+    return subprocess.run(line, shell=True, capture_output=True, text=True, env=environment)
+
+
+def test_the_output_may_be_a_pipe_or_a_device(run):
+    assert run("in.csv", "--out", "o.csv", "--save-state", os.devnull)[0] == 0
+    rows = Path("o.csv").read_text()
+    done = in_a_shell("cat in.csv | REPLAY /dev/stdin --out /dev/stdout")
+    assert done.stdout == rows
+    assert "1,200 predictions" in done.stderr
+    in_a_shell("REPLAY in.csv --out /dev/stdout >> o.csv")
+    assert Path("o.csv").read_text() == 2 * rows
+
+
+def test_a_full_temporary_folder_is_named(run):
+    done = in_a_shell("ulimit -f 8; cat in.csv | REPLAY /dev/stdin --out o.csv")
+    assert (done.returncode, os.listdir()) == (1, ["in.csv"])
+    assert "Set TMPDIR" in done.stderr
+
+
 def test_a_terminal_gets_a_progress_bar_and_nothing_heavy_is_imported(run):
     script = (
         "import atexit, sys; from streamconf.cli.app import main;"

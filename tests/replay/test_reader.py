@@ -2,7 +2,9 @@ import gzip
 import json
 import os
 import threading
+import uuid
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -11,6 +13,7 @@ import pytest
 
 from streamconf.engine.config.replay import ReadOptions
 from streamconf.errors import InputError, SettingError
+from streamconf.replay import reader
 from streamconf.replay.columns import Column, Kind
 from streamconf.replay.reader import SAMPLE_ROWS, read_table
 
@@ -69,6 +72,7 @@ SAME_AS_CLEAN = {
     "trailing separator": CLEAN.replace("y\n", "y,\n"),
     "NA label": CLEAN.replace("-3,", "-3,NA"),
     "NaN label": CLEAN.replace("-3,", "-3,nan"),
+    "json in a cell": 'x\tkey\ty_pred\ty\n{"a": 1}\t007\t1234.5\t2.25\n\t7\t-3\t\n\tNA\t.5\t7',
     "gzip": gzip.compress(CLEAN.encode()),
     "json lines": "\n\n".join(
         json.dumps({"key": k, "y_pred": p} | ({"y": y} if y else {})) for k, p, y in RECORDS
@@ -128,7 +132,8 @@ SPELLINGS = """2024-01-31T14:30:00Z | 2024-01-31 14:30:00 | 2024-01-31 14:30 | 2
 | 2024-01-31 15:30:00 Europe/Berlin | 2024/01/31 14:30 | 31/01/2024 14:30 | 31.01.2024 14:30:00
 | 1/31/2024 2:30 PM | 1/31/24 14:30 | 2024-01-31 2:30:00 pm | 31 Jan 2024 14:30 | 31-Jan-24 14:30
 | January 31, 2024 2:30 PM | Wed, 31 Jan 2024 14:30:00 GMT | 2024-01-31 15:30:00 GMT+1
-| 1706711400 | 1706711400000 | 1706711400000000 | 1706711400000000000 | 20240131143000"""
+| 1706711400 | 1706711400000 | 1706711400000000 | 1706711400000000000 | 20240131143000
+| 20240131T143000Z | 1/31/2024 2:30\u202fPM | 31-JAN-24 02.30.00.000000 PM"""
 
 
 @pytest.mark.parametrize("spelling", [text.strip() for text in SPELLINGS.split("|")])
@@ -148,9 +153,9 @@ def test_spellings_of_one_moment(read, spelling):
 )
 def test_an_ambiguous_time_needs_its_option(read, cell, option, value, expected):
     content = f"y,y_pred,time\n1,1,{cell}\n"
-    if value != "ymd":  # no other order has a day 70
+    for skip in (False, True):
         with pytest.raises(InputError, match=f"line 2.*--{option.replace('_', '-')} {value}"):
-            read(content)
+            read(content + "1,1,2024-01-31\n" * (option == "date_order"), skip_bad_rows=skip)
     assert read(content, **{option: value})["time"] == [expected]
 
 
@@ -210,6 +215,11 @@ def test_features_are_numbers_or_categories(read):
         ('{"y": 1, "y_pred": [2]}\n', r"line 1, column 'y_pred': '\[2\]'"),
         ('# note\n{"y": 1, "y_pred": 2}\n', "line 1: not a JSON object"),
         ('[{"y": 1, "y_pred": 2}]', "one JSON array"),
+        ("y,y_pred,time\n1,1,30/04/24\n1,1,31/04/24\n", "line 2.*--date-order dmy"),
+        ("y,y_pred\n1,2\nkey,y,y_pred\na,3,4\n", "line 3: 'key,y,y_pred' has 3 cells"),
+        (b"PK\x03\x04\x14\0", "workbook"),
+        (b"\x28\xb5\x2f\xfd\x04\x58", "not by gzip"),
+        ('{"y": 1, "y_pred": 2}\r{"y": 1e999, "y_pred": NaN}\r', "line 2, column 'y': '1e999'"),
         ("y,ypred\n1,2\n", "no column 'y_pred'.*Did you mean 'ypred'"),
         ("y,y_pred,y\n1,2,3\n", "2 columns are named 'y'"),
         ("y,y_pred\n", "no rows"),
@@ -254,3 +264,67 @@ def test_a_parquet_column_of_the_wrong_type_is_refused(read, tmp_path):
         pl.DataFrame({"y": [1.0], "y_pred": y_pred}).write_parquet(tmp_path / "rows.parquet")
         with pytest.raises(InputError, match="column 'y_pred'"):
             read(None, "rows.parquet")
+
+
+@pytest.mark.parametrize(
+    ("usual", "slip", "message"),
+    [
+        (1706711400, 1706711400000, "line 502.*not in the unit of the other"),
+        (1706711400000, 1706711400, "line 502.*not in the unit of the other"),
+        (20240131, 20240132, "line 502.*not a date like the other"),
+        (45322, 0, "line 2.*--time-unit excel"),
+    ],
+)
+def test_a_slip_in_one_time_is_noticed_and_changes_no_other(read, usual, slip, message):
+    with pytest.raises(InputError, match=message):
+        read("y,y_pred,time\n" + f"1,1,{usual}\n" * SAMPLE_ROWS + f"1,1,{slip}\n")
+
+
+def test_ten_digits_may_be_a_date_and_an_hour(read):
+    assert read("y,y_pred,time\n1,1,2024013114\n")["time"] == [AFTERNOON - 1800]
+
+
+def test_ambiguous_numbers_are_not_skipped_as_bad(read):
+    content = 'y,y_pred\n1,999\n1,oops\n1,"1,234"\n'
+    with pytest.raises(InputError, match=r"line 4.*--decimal"):
+        read(content, skip_bad_rows=True)
+    assert read(content, skip_bad_rows=True, decimal=".")["y_pred"] == [999, 1234]
+
+
+def test_untypical_first_rows_do_not_make_categories_of_numbers(read):
+    columns = [Column(name, name, Kind.FEATURE, may_be_blank=True) for name in "ab"]
+    content = "a,b\n" + "?,x\n" * SAMPLE_ROWS + "1.5,x\n" * 2 * SAMPLE_ROWS
+    with pytest.raises(InputError, match=r"line 2, column 'a': '\?' is not a finite number"):
+        read(content, columns=columns)
+
+
+def test_a_json_number_is_read_alike_whatever_is_beside_it(read):
+    line = '{"y": 1, "y_pred": 1.234, "key": 7.0}\n'
+    assert read(line)["key"] == read(line.replace(": 1,", ": NaN,"))["key"]
+    with pytest.raises(InputError, match="leave out --decimal"):
+        read(line, decimal=",")
+
+
+def test_parquet_bytes_are_text_or_uuids(read, tmp_path):
+    key = uuid.UUID("f81d4fae-7dec-11d0-a765-00a0c91e6bf6")
+    for stored, text in [(key.bytes, str(key)), (b"sixteen letters.", "sixteen letters.")]:
+        pl.DataFrame({"y": 1, "y_pred": 1, "key": [stored]}).write_parquet(tmp_path / "p")
+        assert read(None, "p")["key"] == [text]
+
+
+def test_a_database_export_with_an_interval_and_infinity(read, capfd):
+    """DuckDB wrote y, y_pred, an interval, due (a timestamp of infinity) and opens (a time)."""
+    content = (Path(__file__).parent / "database.parquet").read_bytes()
+    kept = [Column(name, name, Kind.VERBATIM, may_be_blank=True) for name in ("due", "opens")]
+    rows = read(content, columns=COLUMNS + kept)
+    assert (rows["y_pred"], rows["due"], rows["opens"]) == ([2], [""], ["10:00:00"])
+    with pytest.raises(InputError, match="row 1, column 'due'"):
+        read(content, columns=[Column("time", "due", Kind.TIME)])
+    assert "panicked" not in capfd.readouterr().err
+
+
+def test_long_rows_come_in_smaller_batches(tmp_path, monkeypatch):
+    monkeypatch.setattr(reader, "_BATCH_BYTES", 100_000)
+    (tmp_path / "rows.csv").write_text("y,id\n" + f"1,{'x' * 10_000}\n" * 90)
+    with read_table(tmp_path / "rows.csv", [Column("id", "id", Kind.TEXT)]) as table:
+        assert [frame.height for frame in table.batches()] == [9] * 10
