@@ -17,6 +17,7 @@ _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _LATEST_SECONDS = 1e11  # the year 5138: a larger number is in a finer unit
 _EARLIEST_IN_FINER_UNITS = 1e7  # seconds that are taken for milliseconds fall below it
 _COMPACT_DIGITS = (8, 10, 12, 14)
+_YEAR_10000 = 253_402_300_800  # databases write 9999-12-31 for "never"
 _BEFORE_ANY_GAP = 3 * 3600
 
 
@@ -97,7 +98,7 @@ def from_local(seconds: pl.Series, zone: str) -> pl.Series:
     """From what the zone's clocks show. An hour that comes twice is taken for the second."""
     if zone == "UTC":
         return seconds
-    seconds = only(seconds, seconds.abs() < _LATEST_SECONDS)
+    seconds = only(seconds, seconds.abs() < _YEAR_10000)
 
     def offsets(shown: pl.Series) -> pl.Series:
         whole = shown.floor().cast(pl.Int64)

@@ -8,7 +8,7 @@ import polars as pl
 
 from streamconf.errors import InputError
 from streamconf.replay.columns import Column, Kind, match_columns
-from streamconf.replay.sources import Source, cell_name, numbered
+from streamconf.replay.sources import BLOCK_BYTES, Source, cell_name, numbered
 
 __all__ = ["Parquet"]
 
@@ -38,9 +38,11 @@ class Parquet(Source):
                 )
         cells = self._scan.select(map(self._cells, self._wanted()))
         position = 0
-        for frame in cells.collect_batches(chunk_size=_BLOCK_ROWS):
-            yield numbered(frame, position)
-            position += frame.height
+        for block in cells.collect_batches(chunk_size=_BLOCK_ROWS):
+            rows = block.height * 4 * BLOCK_BYTES // (int(block.estimated_size()) + 1) + 1
+            for frame in block.iter_slices(rows):  # there are several only if the rows are long
+                yield numbered(frame, position)
+                position += frame.height
 
     def locate(self, position: int) -> tuple[str, str]:
         return f"row {position + 1}", ""

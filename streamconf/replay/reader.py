@@ -75,7 +75,8 @@ def read_table(
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise InputError(f"{path}: {str(error).splitlines()[0]}") from error
+            reason = str(error).partition("\n")[0]
+            raise InputError(f"{path}: it cannot be read, and may be damaged ({reason})") from error
         yield table
 
 

@@ -225,7 +225,7 @@ def test_features_are_numbers_or_categories(read):
         ("y,y_pred\n", "no rows"),
         ("", "empty"),
         (gzip.compress(CLEAN.encode())[:-9], "cut short"),
-        (b"PAR1 and no more", "rows.csv"),
+        (b"PAR1 and no more", "rows.csv: .*may be damaged"),
     ],
 )
 def test_bad_input_is_named(read, content, message):
@@ -278,6 +278,11 @@ def test_a_parquet_column_of_the_wrong_type_is_refused(read, tmp_path):
 def test_a_slip_in_one_time_is_noticed_and_changes_no_other(read, usual, slip, message):
     with pytest.raises(InputError, match=message):
         read("y,y_pred,time\n" + f"1,1,{usual}\n" * SAMPLE_ROWS + f"1,1,{slip}\n")
+
+
+def test_the_date_that_stands_for_never_may_have_a_zone(read):
+    rows = read("y,y_pred,time,label_time\n,1,1,9999-12-31\n", time_zone="Asia/Tokyo")
+    assert rows["label_time"] == [datetime(9999, 12, 30, 15, tzinfo=UTC).timestamp()]
 
 
 def test_ten_digits_may_be_a_date_and_an_hour(read):

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from streamconf.errors import InputError
-from streamconf.replay import sources
+from streamconf.replay import parquet, sources
 from streamconf.replay.columns import Column, Kind
 from streamconf.replay.delimited import Delimited
 from streamconf.replay.json_lines import JsonLines
@@ -72,3 +72,11 @@ def test_json_lines_keep_their_positions_among_bad_ones(tmp_path):
     good = frame.filter("intact")
     assert (good["c0"].cast(int) == good["position"]).all()
     assert set(good["c1"]) == {"0.1", "é", None, "NaN"}
+
+
+def test_long_parquet_rows_come_a_few_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "BLOCK_BYTES", 10_000)
+    pl.DataFrame({"a": range(100), "c": "x" * 10_000}).write_parquet(tmp_path / "rows.parquet")
+    frames = list(parquet.Parquet(tmp_path / "rows.parquet", COLUMNS).frames())
+    assert max(map(len, frames)) < 10
+    assert pl.concat(frames).select("c0", "position").rows() == [(n, n) for n in range(100)]
