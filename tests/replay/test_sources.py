@@ -76,7 +76,8 @@ def test_json_lines_keep_their_positions_among_bad_ones(tmp_path):
 
 def test_long_parquet_rows_come_a_few_at_a_time(tmp_path, monkeypatch):
     monkeypatch.setattr(parquet, "BLOCK_BYTES", 10_000)
-    pl.DataFrame({"a": range(100), "c": "x" * 10_000}).write_parquet(tmp_path / "rows.parquet")
+    texts = [f"{n:10000}" for n in range(100)]
+    pl.DataFrame({"a": range(100), "c": texts}).write_parquet(tmp_path / "rows.parquet")
     frames = list(parquet.Parquet(tmp_path / "rows.parquet", COLUMNS).frames())
     assert max(map(len, frames)) < 10
     assert pl.concat(frames).select("c0", "position").rows() == [(n, n) for n in range(100)]
