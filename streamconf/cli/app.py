@@ -3,6 +3,7 @@
 import gc
 import importlib
 import os
+import signal
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -43,14 +44,17 @@ def start() -> None:
     # Once glibc has seen a block this large freed, it keeps smaller ones for reuse. Otherwise every
     # batch's arrays would come fresh from the system, a page fault at a time.
     bytes(30 << 20)
-    # Imports make many objects that last. The collector need not walk them, now or at exit.
-    gc.disable()
-    _commands(sys.argv[1:])
-    gc.freeze()
-    gc.set_threshold(200_000)
-    gc.enable()
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so drafts are removed
     try:
+        # Imports make many objects that last. The collector need not walk them, now or at exit.
+        gc.disable()
+        _commands(sys.argv[1:])
+        gc.freeze()
+        gc.set_threshold(200_000)
+        gc.enable()
         main()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     finally:
         gc.freeze()
 

@@ -25,7 +25,8 @@ _BEFORE_ANY_GAP = 3 * 3600
 class EpochStyle:
     """The unit of a column of numeric times, and whether the user stated it.
 
-    "date" stands for digits like 20240131, and None for what may be a spreadsheet's day numbers.
+    "date" stands for digits like 20240131, and None for what may be a spreadsheet's day numbers
+    or digits like 31012024.
     """
 
     unit: str | None = None
@@ -41,7 +42,7 @@ class EpochStyle:
                 typical.append(statistics.median(sample))
                 count += len(numbers)
                 dates += _read_compact(numbers).count()
-                days += int(numbers.is_between(*_EXCEL_DAYS).sum())
+                days += int(_may_be_days(numbers).sum())
         if days >= 0.8 * count:  # step numbers may well have half of theirs in that range
             return cls()
         if dates > 0.5 * count:
@@ -68,12 +69,17 @@ class EpochStyle:
 
     def unsettled(self, numbers: pl.Series) -> pl.Series:
         """Which of these only a stated unit would make readable."""
-        return numbers.is_between(*_EXCEL_DAYS) & (self.unit is None)
+        return _may_be_days(numbers) & (self.unit is None)
 
     def advice(self, number: pl.Series) -> str | None:
         """What to say of one refused number."""
         if self.stated or not number.is_finite().any():
             return None
+        if self.unsettled(number).any() and not number.is_between(*_EXCEL_DAYS).any():
+            return (
+                "may be a date without separators or a count of seconds; "
+                "write it as 2024-01-31 or pass --time-unit s"
+            )
         if self.unsettled(number).any():
             return (
                 "may be a spreadsheet's day number or a count of seconds; "
@@ -82,6 +88,11 @@ class EpochStyle:
         if self.unit in _PER_SECOND:
             return "is not in the unit of the other times; mend it or pass --time-unit"
         return "is not a date like the other times; mend it or pass --time-unit"
+
+
+def _may_be_days(numbers: pl.Series) -> pl.Series:
+    year_last = numbers.is_between(1e6, 32e6) & (numbers % 10_000).is_between(1970, 2099)
+    return numbers.is_between(*_EXCEL_DAYS) | year_last
 
 
 def _divided(ticks: pl.Series, per_second: float) -> pl.Series:

@@ -2,6 +2,7 @@ import contextlib
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -163,3 +164,14 @@ def test_the_flights_keep_their_coverage(run):
     assert (summary["predictions"], summary["unlabelled"]) == (51_663, 150)
     for level in summary["levels"]:
         assert level["bounded_coverage"] == pytest.approx(level["confidence_level"], abs=0.01)
+
+
+def test_a_terminated_replay_leaves_no_files_behind(tmp_path):
+    os.mkfifo(rows := tmp_path / "rows.csv")
+    command = [sys.executable, "-m", "streamconf", "replay", rows, "--out", tmp_path / "out.csv"]
+    process = subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)})
+    with rows.open("w"):  # returns once the replay reads
+        assert len(list(tmp_path.iterdir())) == 3
+        process.terminate()
+        assert process.wait(30) == 128 + signal.SIGTERM
+    assert list(tmp_path.iterdir()) == [rows]

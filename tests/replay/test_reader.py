@@ -205,6 +205,7 @@ def test_features_are_numbers_or_categories(read):
         ('y,y_pred\n1,2\n1,"2\n3,4\n', "line 3: check its quotation marks"),
         ("y;y_pred\n1,5;2,5\n1,5;2.5\n", "line 3, column 'y_pred': '2.5' does not use"),
         ("y,y_pred,time\n1,1,01/02/03\n", "line 2, column 'time': '01/02/03' does not say"),
+        ("y,y_pred,time\n1,1,31012024\n1,1,1022024\n", "line 2.*date without separators"),
         ("y,y_pred,time\n1,1,2024-02-30\n", "'2024-02-30' is not a date"),
         ("y,y_pred,time\n1,1,2024-02-01\n1,1,2024-02-01\n1,1,7\n", "line 4.*'7' is not a date"),
         ("y,y_pred,time\n1,1,2024-06-01 10:00:00 BST\n", "abbreviated zone"),
