@@ -62,8 +62,9 @@ class DriftMonitor(Saveable):
 
     def update(self, score: float) -> bool:
         """Take one score, and return whether it raised an alarm."""
+        kernel = self._update  # Python 3.11 calls a local name sooner than an attribute
         try:
-            alarmed: bool | None = self._update(self._words, score)
+            alarmed: bool | None = kernel(self._words, score)
         except (TypeError, ValueError, OverflowError):
             alarmed = None
         if alarmed is None:
