@@ -9,7 +9,7 @@ from benchmarks.harness import size
 from benchmarks.table.calibrator import NAMESAKES
 from benchmarks.table.rows import MANY_KEYS, Case, Row
 
-SMALL, LARGE, LARGE_IF_SLOW = size(1000, 30), size(300_000, 90), size(30_000, 60)
+SMALL, LARGE, LARGE_IF_SLOW = size(1000, 30), size(300_000, 90), size(100_000, 60)
 
 
 @cache
@@ -25,7 +25,7 @@ def file(columns, suffix, case):
 
 
 def least_seconds(replay, case):
-    runs = size(2, 1) if case.size == SMALL else 1  # The very first may have to compile.
+    runs = size(4 if case.size == SMALL else 2, 1)  # The very first may have to compile.
     return min(replay().cpu_seconds for _ in range(runs))
 
 
