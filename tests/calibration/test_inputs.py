@@ -4,6 +4,7 @@ import datetime
 import itertools
 from decimal import Decimal
 from fractions import Fraction
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from streamconf import (
     SettingError,
     StratifiedCoverage,
 )
+from streamconf.calibration.inputs import context_columns
 from streamconf.classification import APS, VennAbers, label_shift_weights
 from streamconf.drift import DriftMonitor, clip_weights, expected_share, robust_level
 from streamconf.methods import ACI, SAOCP
@@ -159,3 +161,17 @@ def test_a_number_too_long_to_print_is_refused_like_any_other():
     ):
         with pytest.raises(InputError, match="too long"):
             call()
+
+
+@pytest.mark.parametrize(
+    "time",
+    [
+        datetime.datetime(2024, 1, 31, 14, 30, 0, 123_457),
+        datetime.datetime(2024, 10, 27, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Oslo")),
+        pd.Timestamp("1965-01-31 14:30:00.1"),
+        pd.Timestamp("2024-01-31 14:30:00.123456789", tz="Asia/Tokyo"),
+    ],
+)
+def test_one_time_is_the_same_number_as_in_a_column(time):
+    single = Calibrator(method="split").predict(0.0, time=time).fields()["given"]["time"]
+    assert single == context_columns(1, [time], None, None, None)[0, 0]
