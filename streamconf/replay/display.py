@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from streamconf.engine.results import COUNTERS
 from streamconf.levels import percent
 from streamconf.replay.fields import KEPT
-from streamconf.replay.figures import as_number, as_share, as_table
+from streamconf.replay.figures import as_number, as_share, as_table, is_date
 from streamconf.replay.summary import ROLLING_LABELS, AlarmSummary, KeySummary, Summary
 
 __all__ = ["describe"]
 
 SHOWN_ALARMS = 5
 _TOLD_ELSEWHERE = ("predictions", "labels", "judged", "alarms", "out_of_order", "refused")
-_DATES = (1e8, 1e11)  # in epoch seconds; smaller times are taken for step numbers
 _DIRECTIONS = {
     "growing": "errors grew",
     "shrinking": "errors shrank",
@@ -134,6 +133,6 @@ def _text(text: str) -> str:
 def _moment(time: float | None, serial: int) -> str:
     if time is None:
         return f"prediction {serial:,}"
-    if not _DATES[0] < time < _DATES[1]:
+    if not is_date(time):
         return f"time {time:.10g}"
     return f"{datetime.datetime.fromtimestamp(time, datetime.UTC):%Y-%m-%d %H:%M}Z"

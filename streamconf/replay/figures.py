@@ -1,9 +1,9 @@
-"""Figures as text for a terminal."""
+"""Figures as people read them."""
 
 import math
 from collections.abc import Iterator, Sequence
 
-__all__ = ["as_number", "as_share", "as_table"]
+__all__ = ["as_number", "as_share", "as_table", "is_date"]
 
 
 def as_table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
@@ -20,3 +20,8 @@ def as_number(value: float) -> str:
     if math.isnan(value):
         return "-"
     return f"{value:,.0f}" if 1e4 <= value < 1e12 else f"{value:.4g}"
+
+
+def is_date(time: float) -> bool:
+    """Other epoch seconds are shown as step numbers."""
+    return 1e8 < time < 1e11

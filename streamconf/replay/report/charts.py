@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from streamconf.kernels.views import Floats
 from streamconf.levels import percent
+from streamconf.replay.figures import is_date
 from streamconf.replay.report.chance import chance_range
 from streamconf.replay.report.findings import Findings
 from streamconf.replay.rows import Rows
@@ -19,7 +20,6 @@ from streamconf.replay.rows import Rows
 _INK, _BLUE, _BAND, _RED, _AMBER = "#39424e", "#2166ac", "#bcd7f0", "#c62f2f", "#d98200"
 _CHANCE = "#e3e6ea"
 _LEVEL_COLOURS = (_BLUE, "#1b8a6b", "#7b52ab")
-_DATES = (1e8, 1e11)  # in epoch seconds; other times are taken for step numbers
 _DATE_CAPTIONS = ["", "%Y", "%Y", *["%Y-%m-%d, UTC"] * 2, "%Y-%m-%d %H:%M, UTC"]
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -45,7 +45,7 @@ class Charts:
         sums = self._timeline.sums
         self._bin_times = sums["time"] / np.maximum(sums["rows"], 1)
         self._window_ends = self._bin_times[self._timeline.window - 1 :]
-        self._dated = findings.timed and all(_DATES[0] < t < _DATES[1] for t in self._bin_times)
+        self._dated = findings.timed and all(map(is_date, self._bin_times))
 
         sample, _, alarms = findings.stream()
         if sample.spread and sample.latest:
