@@ -24,10 +24,12 @@ from streamconf.kafka.clients.interface import (
     Producer,
     failure,
 )
+from streamconf.kafka.clients.python import within
 from streamconf.kafka.clients.security import LIBRDKAFKA_NAMES, security_options
 
 _Record: Any = confluent_kafka.Message
 _LEAVING_POLLS, _LEAVING_POLL_SECONDS = 4, 0.05
+_GRACE_SECONDS = 1.0  # lets librdkafka's own timeout, which says more, come first
 
 
 def _connection_options(settings: KafkaSettings) -> dict[str, Any]:
@@ -201,7 +203,11 @@ class ConfluentProducer(Producer):
         with _translated_errors():
             self._client.begin_transaction()
             first_offsets = self.send(outgoing)
-            self._client.send_offsets_to_transaction(places, assignment.membership, self._seconds)
+            # After a broker restart this can wait for ever, whatever its timeout. The next
+            # session's producer fences this one, so a call that is left behind can do no harm.
+            send_offsets = self._client.send_offsets_to_transaction
+            arguments = places, assignment.membership, self._seconds
+            within(self._seconds + _GRACE_SECONDS, partial(send_offsets, *arguments))
             self._client.commit_transaction(self._seconds)
         return first_offsets
 
