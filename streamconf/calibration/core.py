@@ -79,9 +79,9 @@ class Core:
         """The row of each key. New keys are added: all of them or, on an error, none."""
         with self.store.lock:
             with contextlib.suppress(KeyError, TypeError):
-                return np.fromiter(map(self.rows.__getitem__, keys), np.int64, len(keys))
+                return self._known_rows(keys)
             self.add_keys(self.unknown(keys))
-            return np.fromiter(map(self.rows.__getitem__, keys), np.int64, len(keys))
+            return self._known_rows(keys)
 
     def unknown(self, keys: Sequence[Any]) -> list[Key]:
         """Those of `keys` that have no row yet, if they are keys and within the limit."""
@@ -236,6 +236,9 @@ class Core:
         unopened = (tails == 0) & (limits == 0)
         require((unopened | (tails == self.tail_words) & (limits > 0)).all(), "a key is malformed")
         return rows
+
+    def _known_rows(self, keys: Sequence[Any]) -> Ints:
+        return np.fromiter(map(self.rows.__getitem__, keys), np.int64, len(keys))
 
     def _ordering(self, plan: NDArray[np.void], tickets: Floats, key_rows: Ints) -> Ordering:
         """By key if the state is too large for the cache, and a key has several steps."""

@@ -13,6 +13,7 @@ from streamconf.kernels import checks
 from streamconf.kernels.entries import FOREIGN_TICKET, SPENT_TICKET
 from streamconf.kernels.state import CONTEXT, LARGEST_VALUE, LARGEST_WEIGHT
 from streamconf.kernels.views import Floats
+from streamconf.storage.tickets import ALREADY_JUDGED
 from streamconf.validation import as_float, as_list, floats, quoted
 
 Column: TypeAlias = Any  # a list, a numpy array, or a pandas or polars column
@@ -34,7 +35,7 @@ _FAULTS = {
     checks.NEEDLESS_BAND: ("band", 'is only for the score "cqr"'),
 }
 _TICKET_FAULTS = {
-    SPENT_TICKET: "this prediction has had its label already; each takes one update",
+    SPENT_TICKET: ALREADY_JUDGED,
     FOREIGN_TICKET: "issued must come from this calibrator's predict, and from before it was saved",
 }
 

@@ -37,7 +37,7 @@ def feature_fault(features: Any) -> str | None:
         return "features must be an object of names and values"
     if len(features) > MAX_FEATURES:
         return f"features has {len(features):,} names; the limit is {MAX_FEATURES:,}"
-    for value in features.values():
+    for name, value in features.items():
         if isinstance(value, float) and -_LARGEST_FEATURE <= value <= _LARGEST_FEATURE:
             continue
         if not (
@@ -45,7 +45,6 @@ def feature_fault(features: Any) -> str | None:
             or isinstance(value, str)
             or (isinstance(value, int) and abs(value) < 2**63)
         ):
-            name = next(name for name, other in features.items() if other is value)
             return (
                 f"feature {name!r:.80} must be text or a finite number no larger than "
                 f"{_LARGEST_FEATURE:g}; got {value!r:.80}"

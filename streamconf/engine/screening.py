@@ -25,9 +25,9 @@ def screen(
         hint = "; features need a [learner] in the config" if events.features is not None else ""
         refuse(unpredicted, f"a prediction needs {wanted}{other}{hint}")
     else:
-        rows = np.flatnonzero(unpredicted).tolist()
-        faults = map(feature_fault, map(events.features.__getitem__, rows))
-        refusals.update((row, fault) for row, fault in zip(rows, faults, strict=True) if fault)
+        for row in np.flatnonzero(unpredicted).tolist():
+            if fault := feature_fault(events.features[row]):
+                refusals[row] = fault
     refuse(np.isinf(events.time), "time must be finite")
     if events.horizon is not None:
         strange = ~events.is_label & ((events.horizon < 0) | (events.horizon > MAX_HORIZON))

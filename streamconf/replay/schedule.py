@@ -63,9 +63,8 @@ class LabelSchedule:
             issued, stated = rows["time"][own], rows["label_time"][own]
             self.early_labels += int(np.count_nonzero(stated < issued))
             due = np.maximum(stated, issued)
-            if np.any(due[:-1] > due[1:]):
-                order = _stable_order(due)
-                own, due = own[order], due[order]
+            order = _stable_order(due)
+            own, due = own[order], due[order]
             self._add_run(Rows(carried.take(own), row=first + own, due=due))
             labels = self._take_due(rows["time"][-1])
             slots = np.searchsorted(rows["time"], labels["due"])
@@ -112,6 +111,8 @@ def _has_value(labels: NDArray[Any]) -> NDArray[np.bool_]:
 
 def _stable_order(values: NDArray[Any]) -> NDArray[np.int64]:
     """A stable argsort out of two unstable sorts, because numpy vectorizes only those."""
+    if np.all(values[:-1] <= values[1:]):
+        return np.arange(len(values))
     order = np.argsort(values)
     ordered = values[order]
     ranks = np.cumulative_sum(ordered[1:] != ordered[:-1], dtype=np.int64, include_initial=True)

@@ -95,6 +95,6 @@ def _series(column: NDArray[Any]) -> pl.Series:
 
 def _as_text(texts: pl.Series) -> pl.Series:
     """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
-    if not (texts < "A").any():  # quick, and true of most ids
+    if not (texts < "A").any():  # every such start sorts below the letters
         return texts
     return texts.str.replace(_FORMULA_START, "'$0")

@@ -11,6 +11,8 @@ from streamconf.errors import InputError
 from streamconf.kernels.state import JUDGED_BITS
 from streamconf.storage.envelope import checking, require, seal, unseal
 
+ALREADY_JUDGED = "this prediction has had its label already; each takes one update"
+
 
 class Sealable(msgspec.Struct, gc=False, eq=False):
     """Holds all that `update` needs. Keep it with `to_bytes` or pickle."""
@@ -74,7 +76,7 @@ class Ledger:
         number = ticket.number
         recent = self.issued - number <= JUDGED_BITS
         if self.judged[number % JUDGED_BITS >> 3] & 1 << number % 8 if recent else ticket.spent:
-            raise InputError("this prediction has had its label already; each takes one update")
+            raise InputError(ALREADY_JUDGED)
 
     def close(self, ticket: Ticket) -> None:
         ticket.spent, number = True, ticket.number
